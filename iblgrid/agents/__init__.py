@@ -1,0 +1,6 @@
+"""The kinds of agent. They know no study."""
+
+from iblgrid.agents.base import Learner
+from iblgrid.agents.ibl.settings import IBL
+
+LEARNERS: dict[str, type[Learner]] = {learner.name: learner for learner in (IBL,)}

@@ -1,0 +1,115 @@
+"""Where instances are kept. An option is a number, and has a linked list of its instances.
+
+An occurrence whose outcome credit may still rewrite is *held* in an exact list, and is *settled*
+into its instance's trace afterwards, so nothing is ever subtracted from a trace.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from iblgrid.agents.ibl.decay import PowerLaw, add_occurrence, power_law
+from iblgrid.compiled.arrays import Array, with_room, zeros
+from iblgrid.compiled.jit import inlined
+
+OPTION = np.dtype([("instance", np.uint32), ("held", np.uint32)])  # the heads of its two lists
+INSTANCE = np.dtype(
+    [("outcome", np.float64), ("latest", np.int32), ("trace", np.uint32), ("next", np.uint32)],
+    align=True,
+)
+HELD = np.dtype(
+    [("outcome", np.float64), ("time", np.int32), ("option", np.uint32), ("next", np.uint32)],
+    align=True,
+)
+
+END = 2**32 - 1  # of a list of instances
+DEFAULT = 0  # the default utility at time 0: one instance, the shared tail of every option's list
+SINGLE = 0  # the trace shared by all instances that have occurred once
+NONE_HELD = 0  # so tickets count from 1
+
+
+class Instances(NamedTuple):
+    law: PowerLaw
+    options: Array
+    instances: Array
+    traces: Array
+    held: Array  # by ticket
+    instance_count: Array
+    trace_count: Array
+
+    @classmethod
+    def empty(cls, decay: float, default_utility: float, tickets: int) -> Self:
+        law = power_law(decay)
+        instances, traces = zeros(1, INSTANCE), zeros((1, len(law.weights)))
+        instances[DEFAULT] = (default_utility, 0, SINGLE, END)
+        traces[SINGLE] = law.weights
+        counts = np.ones(1, np.int64), np.ones(1, np.int64)
+        return cls(law, zeros(0, OPTION), instances, traces, zeros(tickets + 1, HELD), *counts)
+
+    def with_room(self, options: int, new_options: int, occurrences: int) -> Self:
+        """With room for more options than the `options` in use, and more occurrences."""
+        return self._replace(
+            options=with_room(self.options, options, new_options),
+            instances=with_room(self.instances, self.instance_count[0], occurrences),
+            traces=with_room(self.traces, self.trace_count[0], occurrences),
+        )
+
+
+@inlined
+def hold(store: Instances, ticket: int, option: int, outcome: float, time: int) -> None:
+    """Store an occurrence whose outcome may change until its ticket is settled."""
+    held = store.held[ticket]
+    held["outcome"], held["time"], held["option"] = outcome, time, option
+    held["next"] = store.options[option]["held"]
+    store.options[option]["held"] = ticket
+
+
+@inlined
+def settle(store: Instances, ticket: int, outcome: float) -> None:
+    """Give a held occurrence its final outcome. It keeps its time. Newest first is fastest."""
+    held = store.held[ticket]
+    option = store.options[held["option"]]
+    if option["held"] == ticket:
+        option["held"] = held["next"]
+    else:
+        newer = store.held[option["held"]]
+        while newer["next"] != ticket:
+            newer = store.held[newer["next"]]
+        newer["next"] = held["next"]
+    remember(store, held["option"], outcome, held["time"])
+
+
+@inlined
+def remember(store: Instances, option: int, outcome: float, time: int) -> None:
+    """Store an occurrence for good."""
+    before, index = END, store.options[option]["instance"]
+    while index != END and store.instances[index]["outcome"] != outcome:
+        before, index = index, store.instances[index]["next"]
+    if index == END:
+        _create(store, option, outcome, time)
+        return
+    if index == DEFAULT:
+        # The outcome equals the default utility, so the option needs that instance to itself.
+        if before == END:
+            store.options[option]["instance"] = END
+        else:
+            store.instances[before]["next"] = END
+        index = _create(store, option, outcome, 0)
+    instance = store.instances[index]
+    source = instance["trace"]
+    if source == SINGLE:
+        instance["trace"] = store.trace_count[0]
+        store.trace_count[0] += 1
+    add_occurrence(store.law, store.traces, source, instance["trace"], time - instance["latest"])
+    instance["latest"] = max(instance["latest"], time)
+
+
+@inlined
+def _create(store: Instances, option: int, outcome: float, time: int) -> int:
+    index = store.instance_count[0]
+    store.instance_count[0] += 1
+    instance = store.instances[index]
+    instance["outcome"], instance["latest"], instance["trace"] = outcome, time, SINGLE
+    instance["next"] = store.options[option]["instance"]
+    store.options[option]["instance"] = index
+    return index

@@ -1,0 +1,86 @@
+"""The IBL agent's settings, and its seat on either engine."""
+
+import math
+import random
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from iblgrid.agents.base import Engine, Learner, Seat
+from iblgrid.agents.ibl.compiled import CompiledIBL
+from iblgrid.agents.ibl.credit import CreditRule
+from iblgrid.agents.ibl.decay import HORIZON
+from iblgrid.agents.ibl.instances import Instances
+from iblgrid.agents.ibl.memory import Memory
+from iblgrid.agents.ibl.noise import Noise
+from iblgrid.errors import IblgridError
+from iblgrid.worlds.base import World, WorldSettings
+
+PYIBL_COLDEST = 0.01  # below it, PyIBL switches to a temperature of 1
+PYIBL_EXPONENT = 700  # beyond it, PyIBL's exp(A / tau) leaves the range of a float
+NOISE_TAIL = 37  # the largest logistic draw that a float64 gives
+
+
+class IBL(Learner):
+    """An instance-based learner."""
+
+    name: ClassVar[str] = "ibl"
+
+    decay: float = Field(0.5, ge=0, le=20)
+    noise: float = Field(0.25, ge=0, le=100)
+    temperature: float | None = Field(None, gt=0, le=1000)
+    default_utility: float = Field(0.4, ge=-1e6, le=1e6)
+    credit: Literal["equal", "discounted", "none"] = "equal"
+    credit_discount: float = Field(0.9, ge=0, le=1)
+    credit_collisions: bool = False
+
+    @property
+    def tau(self) -> float:
+        return self.temperature or self.noise * math.sqrt(2)
+
+    @property
+    def rule(self) -> CreditRule:
+        discount = self.credit_discount if self.credit == "discounted" else 1.0
+        return CreditRule(self.credit != "none", discount, self.credit_collisions)
+
+    def memory(self, seed: np.random.SeedSequence, tickets: int) -> Memory:
+        """An empty memory that can hold so many occurrences for credit."""
+        store = Instances.empty(self.decay, self.default_utility, tickets)
+        return Memory.empty(store, Noise.seeded(seed), self.noise, self.tau)
+
+    def check(self, world: WorldSettings, engine: Engine) -> None:
+        decisions = world.length * world.max_steps
+        if decisions >= HORIZON:
+            raise IblgridError(
+                f"episodes x max_steps is {decisions:,}; an IBL agent's limit is {HORIZON - 1:,}"
+            )
+        if engine == "reference" and not self._within_pyibl(decisions):
+            raise IblgridError(
+                f"PyIBL cannot compute decay {self.decay:g} at temperature {self.tau:.3g} over "
+                f"{decisions:,} decisions; use the compiled engine (--engine compiled)"
+            )
+
+    def _within_pyibl(self, decisions: int) -> bool:
+        # ln(strength) is least for one old occurrence, and greatest for one at every tick.
+        weakest = self.decay * math.log(decisions)
+        strongest = math.log1p(math.log(decisions)) + max(1 - self.decay, 0) * math.log(decisions)
+        extreme = max(weakest, strongest) + self.noise * NOISE_TAIL
+        return self.tau >= PYIBL_COLDEST and extreme / self.tau <= PYIBL_EXPONENT
+
+    def seat(self, world: World, seed: np.random.SeedSequence, engine: Engine) -> Seat:
+        if engine == "compiled":
+            return CompiledIBL.novice(world, self.memory(seed, world.max_steps), self.rule)
+        import pyibl  # slow to import, as it brings Matplotlib
+
+        from iblgrid.agents.ibl.reference import ReferenceIBL
+
+        random.seed(seed.generate_state(4).tobytes())  # PyIBL draws from the global generator
+        model = pyibl.Agent(
+            ["situation", "action"],
+            decay=self.decay,
+            noise=self.noise,
+            temperature=self.tau,
+            default_utility=self.default_utility,
+        )
+        return ReferenceIBL(world, model, self.rule)

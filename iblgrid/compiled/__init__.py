@@ -1,0 +1,1 @@
+"""What the compiled engines need from numba: kernels, vector lanes and random draws."""

@@ -1,0 +1,45 @@
+"""The arrays that hold compiled state."""
+
+import math
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+CACHE_LINE = 64
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """Zeros that start on a cache line."""
+    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned(values: Array) -> Array:
+    """A copy that starts on a cache line."""
+    copy = zeros(values.shape, values.dtype)
+    copy[...] = values
+    return copy
+
+
+def constant(values: Array) -> Array:
+    """A read-only copy, which runs can share and checkpoints leave out."""
+    copy = aligned(values)
+    copy.flags.writeable = False
+    return copy
+
+
+def with_room(array: Array, used: int, more: int) -> Array:
+    """`array` if `more` rows fit after the first `used`; otherwise those rows in a larger one."""
+    if used + more <= len(array):
+        return array
+    # Room is made for the worst case, and mapped pages cost nothing until they are written.
+    shape = (2 * int(used + more), *array.shape[1:])
+    pages = mmap.mmap(-1, math.prod(shape) * array.itemsize, access=mmap.ACCESS_COPY)
+    kept = array[:used].reshape(-1).view(np.uint8)
+    pages.write(kept.data)
+    return np.ndarray(shape, array.dtype, pages)

@@ -1,0 +1,74 @@
+"""How iblgrid compiles: state is a NamedTuple of arrays, and its methods are kernels.
+
+Compiled code never allocates, so it is built without reference counting, which would
+otherwise cost more than a decision does. Arrays grow in Python, between episodes.
+"""
+
+import os
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba import types
+from numba.extending import is_jitted, overload_method, register_jitable
+from platformdirs import user_cache_dir
+
+from iblgrid.source import source_hash
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+INLINED = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+
+_exposed: set[str] = set()
+
+
+@cache
+def cache_folder() -> Path | None:
+    """A folder for this version of the source, or None if none can be written.
+
+    numba checks only a kernel's own file, and so would miss an edit to a helper in another.
+    """
+    version = source_hash() + ("-checked" if numba.config.BOUNDSCHECK else "")
+    folder = Path(numba.config.CACHE_DIR or user_cache_dir("iblgrid"), version)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: on first use, cached, with the GIL released."""
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    if folder := cache_folder():
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        compiled.enable_caching()
+        numba.config.CACHE_DIR = users_folder
+    return compiled
+
+
+def inlined(function: Function) -> Function:
+    """Let kernels call a function at no cost. Called from Python, it stays plain Python."""
+    return register_jitable(**INLINED)(function)
+
+
+def compiled_methods(cls: Class) -> Class:
+    """Let kernels call the `@kernel` methods of a NamedTuple, as Python already can."""
+    for name, member in vars(cls).items():
+        if is_jitted(member) and name not in _exposed:
+            _exposed.add(name)
+            _expose(name, member.py_func)
+    return cls
+
+
+def _expose(name: str, example: Callable[..., Any]) -> None:
+    # numba keeps one definition of a name for all NamedTuples, so it looks up the class itself.
+    # Methods that share a name must therefore share their parameters.
+    @overload_method(types.BaseNamedTuple, name, jit_options=INLINED, strict=False)
+    @wraps(example)
+    def method(self: Any, *arguments: Any) -> Any:
+        return getattr(getattr(self.instance_class, name, None), "py_func", None)

@@ -1,0 +1,98 @@
+"""Maps, and the text in which people read and write them.
+
+    #  wall        A-Z  a target, or a cell of that room
+    .  floor       0-9  a spawn cell, in that order        @  a further spawn cell
+
+A cell is numbered row by row from the north-west corner: cell = y * width + x.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from string import ascii_uppercase
+
+import numpy as np
+
+from iblgrid.compiled.arrays import Array, constant
+
+WALL, FLOOR, SPAWN = "#", ".", "@"
+LETTERS = ascii_uppercase
+MOVES = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+ACTIONS = len(MOVES)
+NOWHERE = -1
+
+
+@dataclass(frozen=True)
+class Map:
+    """A rectangle of the characters above."""
+
+    rows: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join(self.rows) + "\n"
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0])
+
+    @property
+    def height(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def cells(self) -> str:
+        """Each cell's character."""
+        return "".join(self.rows)
+
+    @cached_property
+    def walls(self) -> Array:
+        """True at [y, x] where there is a wall."""
+        return constant(np.array([[char == WALL for char in row] for row in self.rows]))
+
+    @cached_property
+    def letters(self) -> tuple[str, ...]:
+        """The names of the places, which are targets or rooms, in alphabetical order."""
+        return tuple(sorted(filter(str.isalpha, set(self.cells))))
+
+    @cached_property
+    def place(self) -> Array:
+        """For each cell, the number of its target or room, or NOWHERE."""
+        number = {letter: index for index, letter in enumerate(self.letters)}
+        return constant(np.array([number.get(char, NOWHERE) for char in self.cells], np.int32))
+
+    @cached_property
+    def spawns(self) -> Array:
+        """The spawn cells: numbered ones first, then the others in reading order."""
+        marked = [(c, cell) for cell, c in enumerate(self.cells) if c.isdigit() or c == SPAWN]
+        return constant(np.array([cell for _, cell in sorted(marked)], np.int32))
+
+    @cached_property
+    def neighbour(self) -> Array:
+        """At [cell, action], where that move leads, or NOWHERE at a wall or the edge."""
+        numbers = np.arange(self.walls.size, dtype=np.int32).reshape(self.walls.shape)
+        padded = np.pad(np.where(self.walls, NOWHERE, numbers), 1, constant_values=NOWHERE)
+        moved = [
+            padded[1 + dy : 1 + dy + self.height, 1 + dx : 1 + dx + self.width].ravel()
+            for dx, dy in MOVES.values()
+        ]
+        return constant(np.stack(moved, axis=1))
+
+    def distances(self, start: int, *, through_places: bool = False) -> dict[int, int]:
+        """Moves from `start` to each cell it can reach. A walk ends on the first target."""
+        neighbours = self.neighbour.tolist()
+        moves, frontier = {start: 0}, deque([start])
+        while frontier:
+            cell = frontier.popleft()
+            for reached in neighbours[cell]:
+                if reached != NOWHERE and reached not in moves:
+                    moves[reached] = moves[cell] + 1
+                    if through_places or not self.cells[reached].isalpha():
+                        frontier.append(reached)
+        return moves
+
+
+def shipped_map(name: str) -> Map:
+    """One of the maps in `iblgrid/maps`."""
+    text = files("iblgrid").joinpath("maps", f"{name}.txt").read_text(encoding="utf-8")
+    return Map(tuple(text.split()))
