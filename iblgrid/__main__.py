@@ -1,0 +1,3 @@
+from iblgrid.cli import app
+
+app(prog_name="iblgrid")

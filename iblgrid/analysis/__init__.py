@@ -1,0 +1,1 @@
+"""Metrics, intervals and claims: DataFrames in, DataFrames out."""

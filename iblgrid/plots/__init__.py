@@ -1,0 +1,1 @@
+"""Figures, with seaborn: DataFrames in, Figures out."""

@@ -1,0 +1,113 @@
+"""Figures 2 to 4 of the specialization paper."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from iblgrid.analysis.metrics import min_max
+from iblgrid.compiled.arrays import Array
+from iblgrid.plots import style
+from iblgrid.plots.maps import target_colour, target_legend
+from iblgrid.plots.style import GREY, PAGE_WIDTH, PALE, band, interval_note, styled
+
+FACTORS = ["rewards", "spawn", "fov"]
+COLOURS = {
+    ("dirichlet", "common", 1): style.VERMILION,
+    ("dirichlet", "common", 3): style.ORANGE,
+    ("dirichlet", "distinct", 1): "#882255",
+    ("dirichlet", "distinct", 3): style.PURPLE,
+    ("uniform", "common", 1): style.BLUE,
+    ("uniform", "common", 3): style.SKY,
+    ("uniform", "distinct", 1): style.BLACK,
+    ("uniform", "distinct", 3): style.GREEN,
+}
+PANELS = {
+    "efficiency_normalised": "a  Efficiency",
+    "specialization_normalised": "b  Specialization",
+    "coordination": "c  Coordination",
+}
+
+
+def _name(rewards: Any, spawn: Any, fov: Any) -> str:
+    return f"{rewards.capitalize()}, {spawn}, FoV {fov}"
+
+
+@styled
+def conditions(summary: pd.DataFrame, runs: pd.DataFrame) -> Figure:
+    """Figure 2: efficiency, specialization and coordination by condition."""
+    figure = Figure(figsize=(PAGE_WIDTH, 3.1))
+    runs = runs.join(runs[["efficiency", "specialization"]].apply(min_max), rsuffix="_normalised")
+    for axes, (metric, title) in zip(
+        figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True
+    ):
+        _dots(axes, summary[summary["metric"] == metric], runs, metric)
+        scale = "Share of episodes" if metric == "coordination" else "Min-max normalised"
+        axes.set(title=title, xlabel=scale, ylabel="")
+    figure.supxlabel(f"Large dots: {interval_note(summary)}. Small dots: runs.", size="small")
+    return figure
+
+
+def _dots(axes: Axes, means: pd.DataFrame, runs: pd.DataFrame, metric: str) -> None:
+    cells = list(means[FACTORS].itertuples(index=False, name=None))
+    rows = np.array([cells.index(cell) for cell in runs[FACTORS].itertuples(index=False)])
+    colours = [COLOURS.get(cell, GREY) for cell in cells]
+    sns.scatterplot(
+        x=runs[metric], y=rows + 0.27, hue=rows, palette=colours, s=7, alpha=0.5, linewidth=0,
+        legend=False, ax=axes,
+    )  # fmt: skip
+    axes.hlines(range(len(cells)), means["ci_low"], means["ci_high"], colors=colours, linewidth=1.6)
+    axes.scatter(means["mean"], range(len(cells)), color=colours, s=28, zorder=3)
+    axes.set_yticks(range(len(cells)), [_name(*cell) for cell in cells])
+    axes.set_ylim(len(cells) - 0.4, -0.6)
+    axes.set_xticks([0, 0.5, 1])
+    axes.grid(axis="x", color=PALE)
+
+
+@styled
+def targets_reached(sample: pd.DataFrame, letters: Sequence[str], values: Array) -> Figure:
+    """Figure 3: the target that each agent reached in each episode of one run."""
+    spawns = sorted(sample["spawn"].unique(), reverse=True)
+    figure = Figure(figsize=(PAGE_WIDTH, 2.3))
+    colours = ListedColormap([PALE, *map(target_colour, range(len(letters)))])
+    panels = figure.subplots(1, len(spawns), sharey=True, squeeze=False)[0]
+    for axes, letter, spawn in zip(panels, "ab", spawns, strict=False):
+        run = sample[sample["spawn"] == spawn]
+        run = run.assign(code=pd.Categorical(run["target"], letters).codes)
+        codes = run.pivot(index="agent", columns="episode", values="code")
+        axes.imshow(
+            codes, cmap=colours, vmin=-1.5, vmax=len(letters) - 0.5, aspect="auto",
+            interpolation="antialiased", interpolation_stage="rgba",
+        )  # fmt: skip
+        axes.hlines(codes.index[1:] - 0.5, -0.5, codes.shape[1] - 0.5, "white", linewidth=3)
+        axes.set(title=f"{letter}  {_name('dirichlet', spawn, 1)}", xlabel="Episode")
+    panels[0].set(ylabel="Agent", yticks=sample["agent"].unique())
+    handles = [*target_legend(letters, values), Patch(color=PALE, label="No target")]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    return figure
+
+
+@styled
+def learning(curves: pd.DataFrame) -> Figure:
+    """Figure 4: coordination over episodes, by condition."""
+    curves = curves[curves["metric"] == "coordination"]
+    spawns = curves["spawn"].unique()
+    figure = Figure(figsize=(PAGE_WIDTH, 3.6))
+    panels = figure.subplots(1, len(spawns), sharey=True, squeeze=False)[0]
+    for axes, letter, spawn in zip(panels, "ab", spawns, strict=False):
+        for cell, curve in curves[curves["spawn"] == spawn].groupby(FACTORS, sort=False):
+            label = f"{cell[0].capitalize()}, FoV {cell[2]}"
+            dashes = "-" if cell[2] == 1 else "--"
+            band(axes, curve, COLOURS.get(cell, GREY), label=label, linestyle=dashes)
+        title = f"{letter}  {spawn.capitalize()} spawn"
+        axes.set(title=title, xlabel="Episode", ylabel="", ylim=(0, 1))
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
+    panels[0].set_ylabel("Coordination (share of episodes)")
+    figure.supxlabel(f"Bins of episodes: {interval_note(curves)}.", size="small")
+    return figure

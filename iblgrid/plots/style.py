@@ -1,0 +1,79 @@
+"""The look that all figures share, and how they are saved."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from iblgrid.study.files import replacing
+
+Parameters = ParamSpec("Parameters")
+
+PAGE_WIDTH = 7.2  # inches: two columns of a journal
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+BLUE, SKY, VERMILION, ORANGE = "#0072B2", "#56B4E9", "#D55E00", "#E69F00"
+GREEN, PURPLE, YELLOW, BLACK = "#009E73", "#CC79A7", "#F0E442", "#222222"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, SKY, ORANGE, BLACK, YELLOW)
+GREY, PALE = "#777777", "#E8E8E8"
+
+STYLE: Any = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper", font_scale=0.9),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "figure.constrained_layout.use": True,
+    "font.sans-serif": ["DejaVu Sans"],
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # text stays editable, as journals ask
+    "savefig.dpi": 200,
+    "svg.hashsalt": "iblgrid",
+    "text.parse_math": False,  # a name with dollar signs stays text
+}
+NO_DATE: dict[str, Any] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def styled(draw: Callable[Parameters, Figure]) -> Callable[Parameters, Figure]:
+    """Draw in the project's style, and leave the caller's as it was."""
+
+    @wraps(draw)
+    def in_style(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Figure:
+        with mpl.rc_context(STYLE):
+            return draw(*arguments, **keywords)
+
+    return in_style
+
+
+def band(axes: Axes, curve: pd.DataFrame, colour: Any, **line: Any) -> None:
+    """A learning curve and its interval, exactly as `curves.csv` has them."""
+    axes.fill_between(
+        curve["episode"], curve["ci_low"], curve["ci_high"], color=colour, alpha=0.15, linewidth=0
+    )
+    lone = {"marker": "o"} if len(curve) == 1 else {}
+    sns.lineplot(
+        curve, x="episode", y="mean", estimator=None, color=colour, legend=False, ax=axes,
+        **line | lone,
+    )  # fmt: skip
+
+
+def interval_note(table: pd.DataFrame) -> str:
+    """What the intervals of a summary or of curves are, for a caption."""
+    units = table["n"].max()
+    return f"means with 95% t intervals, n = {units}" if units > 1 else "single runs, no intervals"
+
+
+def save_figures(
+    figures: Iterable[tuple[str, Figure]], folder: Path, format: str, warning: str | None
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, figure in figures:
+        with mpl.rc_context(STYLE), replacing(folder / f"{name}.{format}") as path:
+            if warning:
+                figure.suptitle(f"Provisional ({warning})", color=VERMILION, fontsize="small")
+            figure.savefig(path, format=format, metadata=NO_DATE[format])

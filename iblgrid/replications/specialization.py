@@ -1,0 +1,165 @@
+"""McDonald, Nguyen and Gonzalez: Multi-Agent Specialization and Coordination in a Gridworld Task."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from iblgrid.analysis.claims import Claim, Evidence, judge
+from iblgrid.analysis.intervals import RUN_KEYS
+from iblgrid.analysis.metrics import min_max
+from iblgrid.study.batches import Batch
+from iblgrid.study.design import Design
+from iblgrid.study.results import Results
+from iblgrid.study.study import Study
+from iblgrid.worlds.targets import Targets
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+REWARDS = ["dirichlet", "uniform"]
+FACTORS: dict[str, list[Any]] = {"rewards": REWARDS, "spawn": ["common", "distinct"], "fov": [1, 3]}
+EARLY = 200  # episodes
+
+
+def uniform_lead(mean: Evidence, metric: str) -> pd.Series:
+    return mean(metric, rewards="uniform") - mean(metric, rewards="dirichlet")
+
+
+def common_lead(mean: Evidence, metric: str, **levels: Any) -> pd.Series:
+    return mean(metric, spawn="common", **levels) - mean(metric, spawn="distinct", **levels)
+
+
+def view_gain(mean: Evidence, metric: str, **levels: Any) -> pd.Series:
+    return mean(metric, fov=3, **levels) - mean(metric, fov=1, **levels)
+
+
+CLAIMS = [
+    Claim(
+        "E1",
+        "Efficiency is higher with uniform than with Dirichlet rewards",
+        lambda mean: [uniform_lead(mean, "efficiency")],
+    ),
+    Claim(
+        "E2",
+        "Efficiency is higher with distinct spawns than with a common one",
+        lambda mean: [-common_lead(mean, "efficiency")],
+    ),
+    Claim(
+        "E3",
+        "With distinct spawns, fov 3 is more efficient than fov 1, under both rewards",
+        lambda mean: [view_gain(mean, "efficiency", spawn="distinct", rewards=r) for r in REWARDS],
+    ),
+    Claim(
+        "E4",
+        "With a common spawn, that gain is under half as large, under both rewards",
+        lambda mean: [
+            view_gain(mean, "efficiency", spawn="distinct", rewards=rewards) / 2
+            - view_gain(mean, "efficiency", spawn="common", rewards=rewards)
+            for rewards in REWARDS
+        ],
+    ),
+    Claim(
+        "S1",
+        "Specialization is higher with a common spawn than with distinct ones",
+        lambda mean: [common_lead(mean, "specialization")],
+    ),
+    Claim(
+        "S2",
+        "With a common spawn, specialization is higher at fov 1 than at fov 3",
+        lambda mean: [-view_gain(mean, "specialization", spawn="common")],
+    ),
+    Claim(
+        "C1",
+        "Coordination is higher with uniform than with Dirichlet rewards",
+        lambda mean: [uniform_lead(mean, "coordination")],
+    ),
+    Claim(
+        "C2",
+        "Coordination is higher with a common spawn than with distinct ones",
+        lambda mean: [common_lead(mean, "coordination")],
+    ),
+    Claim(
+        "C3",
+        "With a common spawn, coordination is higher at fov 1 than at fov 3",
+        lambda mean: [-view_gain(mean, "coordination", spawn="common")],
+    ),
+    Claim(
+        "C4",
+        "Coordination comes sooner with uniform rewards, soonest with a common spawn at fov 1",
+        lambda mean: [
+            uniform_lead(mean, "early_coordination"),
+            mean.lead("early_coordination", {"rewards": "uniform", "spawn": "common", "fov": 1}),
+        ],
+    ),
+    Claim(
+        "C5",
+        "The most specialized condition is the most coordinated",
+        lambda mean: [mean.lead("coordination", mean.highest("specialization"))],
+    ),
+]
+
+# Contrasts that explain a verdict without being one of the paper's claims.
+CONTRASTS = [
+    Claim(
+        "C2 at fov 1",
+        "At fov 1, coordination is higher with a common spawn",
+        lambda mean: [common_lead(mean, "coordination", fov=1)],
+    ),
+    Claim(
+        "C2 at fov 3",
+        "At fov 3, coordination is higher with a common spawn",
+        lambda mean: [common_lead(mean, "coordination", fov=3)],
+    ),
+    Claim(
+        "C3 by rewards",
+        "With a common spawn, fov 1's lead in coordination is larger with Dirichlet rewards",
+        lambda mean: [
+            view_gain(mean, "coordination", spawn="common", rewards="uniform")
+            - view_gain(mean, "coordination", spawn="common", rewards="dirichlet")
+        ],
+    ),
+    Claim(
+        "S1 by division of labour",
+        "Division of labour is higher with a common spawn than with distinct ones",
+        lambda mean: [common_lead(mean, "division_of_labour")],
+    ),
+]
+
+
+class Specialization(Study):
+    design = Design(name="specialization", factors=FACTORS)
+    headline = ("efficiency", "specialization", "coordination", "division_of_labour")
+
+    def more_metrics(self, batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
+        early = team[team.index.get_level_values("episode") < EARLY]
+        return early.groupby(RUN_KEYS)["coordination"].mean().to_frame("early_coordination")
+
+    def more_tables(self, batch: Batch) -> dict[str, pd.DataFrame]:
+        """The runs of Figure 3: always the first map's, so that none is picked for its looks."""
+        levels, episodes = batch.condition.levels, batch.episodes
+        if (levels["rewards"], levels["fov"]) != ("dirichlet", 1):
+            return {}
+        first = episodes[(episodes["map"] == 0) & (episodes["replicate"] == 0)]
+        return {"sample": first[["episode", "agent", "target"]]} if len(first) else {}
+
+    def relative_metrics(self, runs: pd.DataFrame) -> pd.DataFrame:
+        return runs[["efficiency", "specialization"]].apply(min_max).add_suffix("_normalised")
+
+    def conclusions(self, finished: pd.DataFrame, design: Design) -> dict[str, pd.DataFrame]:
+        evidence = Evidence(finished, FACTORS)
+        return {"claims": judge(CLAIMS, evidence), "contrasts": judge(CONTRASTS, evidence)}
+
+    def figures(self, results: Results) -> Iterator[tuple[str, "Figure"]]:
+        from iblgrid.plots import maps, specialization
+
+        world = results.manifest.conditions[0].world
+        assert isinstance(world, Targets)
+        layout = world.layout(0)
+        values = world.model_copy(update={"rewards": "dirichlet"}).values(layout)
+        yield "figure-1-map", maps.target_map(layout, values)
+        yield "figure-2-conditions", specialization.conditions(results.summary, results.runs)
+        if results.has("sample"):
+            sample = results.table("sample")
+            yield "figure-3-targets", specialization.targets_reached(sample, layout.letters, values)
+        yield "figure-4-learning", specialization.learning(results.curves)

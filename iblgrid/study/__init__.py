@@ -1,0 +1,1 @@
+"""From a design to stored runs, and from stored runs to tables."""
