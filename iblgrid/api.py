@@ -44,8 +44,13 @@ def run(
     store = Store(Path("results", design.name) if out is None else Path(out))
     with store.claimed(manifest, fresh=fresh):
         jobs = jobs or core_count()
-        play_missing(manifest, store, jobs=jobs, carry_on=carry_on, progress=progress)
-        return report(store.folder, figures=figures, format=format)
+        failures = play_missing(manifest, store, jobs=jobs, carry_on=carry_on, progress=progress)
+        if not failures:
+            return report(store.folder, figures=figures, format=format)
+        if store.has_runs():
+            report(store.folder, figures=figures, format=format)
+    others = f" ({len(failures) - 1} more failed)" if failures[1:] else ""
+    raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {store.folder}")
 
 
 def report(
@@ -58,7 +63,7 @@ def report(
     _check_format(format)
     results = Results(folder)
     study, store = study_named(results.design.name), Store(results.folder)
-    if any(store.runs.glob("*.npz")) or not results.has("summary"):
+    if store.has_runs() or not results.has("summary"):
         write_tables(study, results.manifest, store)
     if figures:
         from iblgrid.plots.style import save_figures  # seaborn takes a second to import

@@ -42,7 +42,7 @@ class Script:
 @app.command()
 def run(
     context: typer.Context,
-    study: Annotated[str, Argument(help="A built-in study: specialization.")],
+    study: Annotated[str, Argument(help="A built-in study: specialization or four-rooms.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: results/STUDY.")] = None,
     seed: Annotated[str | None, Option(metavar="N", help="Default: 0.")] = None,
     episodes: Annotated[str | None, Option(metavar="N", help="Episodes in a run.")] = None,

@@ -8,6 +8,10 @@ class IblgridError(Exception):
     """A problem that the user can put right. The message is one line and names the cause."""
 
 
+class RunFailed(IblgridError):
+    """One run cannot go on. The study's other runs can."""
+
+
 def unknown(what: str, name: object, choices: Iterable[object]) -> IblgridError:
     """The error for a name that is not among the valid ones."""
     valid = [str(choice) for choice in choices]

@@ -11,7 +11,9 @@ from iblgrid.errors import IblgridError, unknown
 class Settings(BaseModel):
     """Immutable, finite, and closed to misspelt names."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

@@ -87,9 +87,7 @@ def is_compiled(seats: Sequence[Seat]) -> bool:
 def compiled_team(seats: Sequence[Seat]) -> CompiledTeam:
     """The team of these seats. It borrows their arrays, so it must not outlive them."""
     packed = np.empty((len(seats), ROW_WORDS), np.int64)
-    for row, seat in zip(packed, seats, strict=True):
-        pack(row, seat)
-    kinds = [type(seat).__name__ for seat in seats]
+    kinds = [pack(row, seat) for row, seat in zip(packed, seats, strict=True)]
     team: Any = Nobody()
     for kind in sorted(set(kinds)):
         team = CompiledTeam(packed, seats[kinds.index(kind)], np.array(kinds) == kind, team)

@@ -1,7 +1,9 @@
 """A paper's claims as data: each is one or more effects, signed so that positive agrees with it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,6 +15,8 @@ from iblgrid.analysis.intervals import estimate, unit
 COLUMNS = ["claim", "statement", "effect", "ci_low", "ci_high", "n", "verdict"]
 SINGLE_RUNS = " [single runs: judged by sign, no interval]"
 
+Parts = Mapping[str, pd.Series]  # by label, an effect in each unit
+
 
 class NotRun(Exception):
     """A claim needs a condition that has no finished run."""
@@ -23,8 +27,9 @@ class Evidence:
 
     def __init__(self, runs: pd.DataFrame, factors: Mapping[str, Sequence[Any]]) -> None:
         self.factors = factors
+        units = unit(runs)
         self.means = {
-            levels: group.groupby(unit(runs)).mean(numeric_only=True)
+            levels: group.groupby(units).mean(numeric_only=True)
             for levels, group in runs.groupby(list(factors), observed=True)
         }
 
@@ -56,7 +61,7 @@ class Evidence:
 class Claim:
     id: str
     statement: str
-    parts: Callable[[Evidence], Iterable[pd.Series]]  # each an effect in each unit
+    parts: Callable[[Evidence], Parts]
 
 
 def judge(claims: Iterable[Claim], evidence: Evidence) -> pd.DataFrame:
@@ -65,9 +70,23 @@ def judge(claims: Iterable[Claim], evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"n": int})
 
 
+def judge_parts(claims: Iterable[Claim], evidence: Evidence) -> pd.DataFrame:
+    """A row for each part of each claim that was run."""
+    alone = []
+    for claim in claims:
+        with suppress(NotRun):
+            for label, part in claim.parts(evidence).items():
+                alone.append(Claim(claim.id, label, partial(_just, part)))
+    return judge(alone, evidence)
+
+
+def _just(part: pd.Series, _: Evidence) -> Parts:
+    return {"": part}
+
+
 def _judge(claim: Claim, evidence: Evidence) -> dict[str, Any]:
     try:
-        parts = [part.dropna() for part in claim.parts(evidence)]
+        parts = [part.dropna() for part in claim.parts(evidence).values()]
         if any(part.empty for part in parts):
             raise NotRun
     except NotRun:

@@ -18,7 +18,7 @@ def unit(runs: pd.DataFrame) -> str:
 
 
 def intervals(values: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """`mean`, `ci_low`, `ci_high` and `n` of the column `value` in each group of independent rows."""
+    """`mean`, `ci_low`, `ci_high` and `n` of `value` in each group of independent rows."""
     groups = values.groupby(by, observed=True, dropna=False, sort=False)["value"]
     mean, n = groups.mean(), groups.count()
     margin = stdtrit(n - 1, (1 + CONFIDENCE) / 2) * groups.std() / np.sqrt(n)

@@ -56,6 +56,11 @@ def inlined(function: Function) -> Function:
     return register_jitable(**INLINED)(function)
 
 
+def shared(function: Function) -> Function:
+    """Let kernels call a function that is too large to copy into each of them."""
+    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
 def compiled_methods(cls: Class) -> Class:
     """Let kernels call the `@kernel` methods of a NamedTuple, as Python already can."""
     for name, member in vars(cls).items():

@@ -5,7 +5,8 @@ a kernel says `load(a, i) * load(b, i) + 1.0`, and LLVM picks the instructions f
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -14,24 +15,27 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any  # exists only inside kernels
+Width: TypeAlias = tuple[int, ...]  # a zero for each 16 lanes: its length is part of its type
 Emit = Callable[..., ir.Value]
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Type, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype} x {count})")
+    """`parts` vectors of `count` numbers. LLVM would break one odd-sized vector into numbers."""
+
+    def __init__(self, dtype: types.Type, count: int, parts: int = 1) -> None:
+        self.dtype, self.count, self.parts = dtype, count, parts
+        super().__init__(f"Lanes({dtype} x {count} x {parts})")
 
 
 @register_model(LanesType)
 class LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+        vector = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count)
+        super().__init__(manager, lanes, ir.ArrayType(vector, lanes.parts))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: LanesType) -> Any:
-    """A pointer to the lanes that start at `array[index]`, the first two arguments."""
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any, lanes: LanesType) -> Any:
+    """Pointers to the vectors that start at `array[index]`, the first two arguments."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     if isinstance(index_type, types.BaseTuple):
@@ -42,23 +46,24 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
     if array_type.layout != "C" or len(index) != array_type.ndim:
         raise TypeError("lanes need a contiguous array and an index for each of its axes")
     checked = bool(config.BOUNDSCHECK)
-    last = [*index[:-1], builder.add(index[-1], index[-1].type(lanes.count - 1))]
+    last = [*index[:-1], builder.add(index[-1], index[-1].type(lanes.count * lanes.parts - 1))]
     for each in (last, index):
         pointer = cgutils.get_item_pointer(
             context, builder, array_type, array, each, boundscheck=checked
         )
-    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
+    first = builder.bitcast(pointer, context.get_value_type(lanes).element.as_pointer())
+    return [builder.gep(first, [ir.IntType(32)(part)]) for part in range(lanes.parts)]
+
+
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    addresses = _addresses(context, builder, signature, arguments, signature.return_type)
+    return cgutils.pack_array(builder, [builder.load(address, align=1) for address in addresses])
 
 
 def _loader(size: int) -> Any:
     @intrinsic
     def load(_: Any, array: Any, index: Any) -> Any:
-        lanes = LanesType(array.dtype, 8 * size // array.dtype.bitwidth)
-
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_address(context, builder, signature, arguments, lanes), align=1)
-
-        return lanes(array, index), emit
+        return LanesType(array.dtype, 8 * size // array.dtype.bitwidth)(array, index), _load
 
     return load
 
@@ -67,24 +72,46 @@ load = _loader(64)  # 8 float64 or 16 float32, from array[index] onwards
 load_half = _loader(32)
 
 
+def width_of(floats: int) -> Width:
+    return (0,) * -(-floats // 16)
+
+
+@intrinsic
+def load_row(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """A whole row of float32, which then stays in registers."""
+    lanes = LanesType(array.dtype, 16, len(width))
+    return lanes(array, index, width), _load
+
+
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write lanes to `array[index]` onwards."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, lanes), 1)
+        addresses = _addresses(context, builder, signature, arguments, lanes)
+        for vector, address in zip(_vectors(builder, arguments[2]), addresses, strict=True):
+            builder.store(vector, address, align=1)
 
     return (types.void(array, index, lanes), emit) if array.dtype == lanes.dtype else None
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
-    """`value` as lanes: a number is repeated in each."""
+def _vectors(builder: Any, lanes: Any) -> list[Any]:
+    return cgutils.unpack_tuple(builder, lanes)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> list[Any]:
+    """`value` as vectors: a number is repeated in each lane."""
     if kind == lanes:
-        return value
-    empty = context.get_value_type(lanes)(None)
+        return _vectors(builder, value)
+    empty = context.get_value_type(lanes).element(None)
     number = context.cast(builder, value, kind, lanes.dtype)
     first = builder.insert_element(empty, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.count)(None))
+    return [_pick(builder, first, empty, [0] * lanes.count)] * lanes.parts
+
+
+def _pick(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
+    """Some of the lanes of the vector `a` followed by `b`."""
+    return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
 
 def _lanes_among(kinds: Any) -> Any:
@@ -103,8 +130,8 @@ def _define(function: Any, arity: int, emit: Emit) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = zip(arguments, signature.args, strict=True)
-        lanes = signature.return_type
-        return emit(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+        operands = [_spread(context, builder, *pair, signature.return_type) for pair in pairs]
+        return cgutils.pack_array(builder, [emit(builder, *o) for o in zip(*operands, strict=True)])
 
     type_callable(function)(typer)
     for first in range(arity):
@@ -174,16 +201,43 @@ def power_of_two(builder: Any, n: Any) -> Any:
     return _on_bits(builder, shifted, ("shl", 52))
 
 
+@_operation(1)
+def sqrt(builder: Any, x: Any) -> Any:
+    """`sqrt(x)` of float32 lanes."""
+    kind, name = ir.FunctionType(x.type, [x.type]), f"llvm.sqrt.v{x.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
+
+
+@_operation(2)
+def pair_sums(builder: Any, a: Any, b: Any) -> Any:
+    """`pair_sums(a, b)`: a0 + a1, a2 + a3, ..., and then the same of b."""
+    even, odd = (_pick(builder, a, b, range(first, 2 * a.type.count, 2)) for first in (0, 1))
+    return builder.fadd(even, odd)
+
+
+@intrinsic
+def partial_dot(_: Any, a: Any, b: Any) -> Any:
+    """Sixteen lanes whose total is the dot product of two rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(*(_vectors(builder, row) for row in arguments), strict=True)
+        products = [_arithmetic("fmul")(builder, *pair) for pair in pairs]
+        return cgutils.pack_array(
+            builder, [reduce(partial(_arithmetic("fadd"), builder), products)]
+        )
+
+    return LanesType(a.dtype, 16)(a, b), emit
+
+
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes, added pairwise in the same order on every machine."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = arguments[0]
+        (value,) = _vectors(builder, arguments[0])
         while half := value.type.count // 2:
-            picks = ir.VectorType(ir.IntType(32), half)
-            low, high = (picks(list(range(start, start + half))) for start in (0, half))
-            value = builder.fadd(*(builder.shuffle_vector(value, value, p) for p in (low, high)))
+            low, high = (_pick(builder, value, value, range(n, n + half)) for n in (0, half))
+            value = builder.fadd(low, high)
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return lanes.dtype(lanes), emit

@@ -3,6 +3,7 @@
 A row borrows the addresses of the tuple's arrays: keep the tuple alive while the row is in use.
 """
 
+import zlib
 from typing import Any
 
 from numba import types
@@ -11,7 +12,7 @@ from numba.extending import intrinsic
 from iblgrid.compiled.arrays import Array
 from iblgrid.compiled.jit import kernel
 
-ROW_WORDS = 1024
+ROW_WORDS = 2048
 
 
 def _address(context: Any, builder: Any, row_type: Any, row: Any, kind: Any) -> Any:
@@ -24,16 +25,17 @@ def _address(context: Any, builder: Any, row_type: Any, row: Any, kind: Any) -> 
 
 @intrinsic
 def _write(_: Any, row: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[1], _address(context, builder, row, arguments[0], value))
+        return context.get_constant(types.int64, zlib.crc32(value.name.encode()))
 
-    return types.void(row, value), emit
+    return types.int64(row, value), emit
 
 
 @kernel
-def pack(row: Array, value: Any) -> None:
-    """Write `value` into a row of ROW_WORDS int64."""
-    _write(row, value)
+def pack(row: Array, value: Any) -> int:
+    """Write `value` into a row of ROW_WORDS int64. Returns a number that stands for its type."""
+    return _write(row, value)
 
 
 @intrinsic

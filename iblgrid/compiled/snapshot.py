@@ -1,7 +1,8 @@
 """Compiled state as named arrays, for checkpoints.
 
 Settings and read-only tables are left out, since the run's design builds them again. So is a
-field named `scratch`, which carries nothing from one episode to the next.
+field named `scratch`, which carries nothing from one episode to the next. A Python object takes
+part through its own `snapshot` and `restored` methods.
 """
 
 from collections.abc import Mapping
@@ -12,6 +13,10 @@ import numpy as np
 from iblgrid.compiled.arrays import Array, aligned
 
 State = TypeVar("State")
+
+
+def is_storable(state: Any) -> bool:
+    return isinstance(state, tuple) or hasattr(state, "snapshot")
 
 
 def _parts(state: Any) -> dict[str, Any]:
@@ -28,6 +33,8 @@ def snapshot(state: Any, name: str) -> dict[str, Array]:
     """Each array in nested NamedTuples, under its dotted path from `name`."""
     if isinstance(state, np.ndarray):
         return {name: state}
+    if not isinstance(state, tuple):
+        return state.snapshot(name)
     arrays: dict[str, Array] = {}
     for field, part in _parts(state).items():
         arrays |= snapshot(part, f"{name}.{field}")
@@ -40,5 +47,7 @@ def restored(fresh: State, name: str, arrays: Mapping[str, Array]) -> State:
     if isinstance(state, np.ndarray):
         state = aligned(arrays[name])
         return state
+    if not isinstance(fresh, tuple):
+        return state.restored(name, arrays)
     parts = _parts(state).items()
     return state._replace(**{key: restored(part, f"{name}.{key}", arrays) for key, part in parts})

@@ -1,10 +1,11 @@
 """Maps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -25,7 +26,7 @@ def target_colour(target: int) -> str:
 
 def target_legend(letters: Sequence[str], values: Array) -> list[Patch]:
     return [
-        Patch(color=target_colour(target), label=f"Target {letter} ({value:.2f})")
+        Patch(color=target_colour(target), label=f"Target {letter} ({value:.3f})")
         for target, (letter, value) in enumerate(zip(letters, values, strict=True))
     ]
 
@@ -38,6 +39,11 @@ def draw_floor(axes: Axes, walls: Array) -> None:
     )  # fmt: skip
     for spine in axes.spines.values():
         spine.set(visible=True, color=WALL_COLOUR)
+
+
+def fill_cells(axes: Axes, cells: Iterable[int], width: int, colour: str) -> None:
+    squares = [Rectangle((cell % width, cell // width), 1, 1) for cell in cells]
+    axes.add_collection(PatchCollection(squares, facecolor=colour, edgecolor=PALE, linewidth=0.3))
 
 
 def label_cell(axes: Axes, x: int, y: int, text: object, colour: str, size: float = 9) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -73,22 +72,25 @@ def _dots(axes: Axes, means: pd.DataFrame, runs: pd.DataFrame, metric: str) -> N
 @styled
 def targets_reached(sample: pd.DataFrame, letters: Sequence[str], values: Array) -> Figure:
     """Figure 3: the target that each agent reached in each episode of one run."""
-    spawns = sorted(sample["spawn"].unique(), reverse=True)
-    figure = Figure(figsize=(PAGE_WIDTH, 2.3))
-    colours = ListedColormap([PALE, *map(target_colour, range(len(letters)))])
-    panels = figure.subplots(1, len(spawns), sharey=True, squeeze=False)[0]
-    for axes, letter, spawn in zip(panels, "ab", spawns, strict=False):
-        run = sample[sample["spawn"] == spawn]
-        run = run.assign(code=pd.Categorical(run["target"], letters).codes)
-        codes = run.pivot(index="agent", columns="episode", values="code")
-        axes.imshow(
-            codes, cmap=colours, vmin=-1.5, vmax=len(letters) - 0.5, aspect="auto",
-            interpolation="antialiased", interpolation_stage="rgba",
-        )  # fmt: skip
-        axes.hlines(codes.index[1:] - 0.5, -0.5, codes.shape[1] - 0.5, "white", linewidth=3)
-        axes.set(title=f"{letter}  {_name('dirichlet', spawn, 1)}", xlabel="Episode")
-    panels[0].set(ylabel="Agent", yticks=sample["agent"].unique())
-    handles = [*target_legend(letters, values), Patch(color=PALE, label="No target")]
+    spawns, agents = sorted(sample["spawn"].unique(), reverse=True), sample["agent"].nunique()
+    figure = Figure(figsize=(PAGE_WIDTH, 1.1 + 0.75 * agents))
+    panels = figure.subplots(agents, len(spawns), sharex=True, sharey=True, squeeze=False)
+    outcomes = [*letters, "none"]
+    colours = [*map(target_colour, range(len(letters))), GREY]
+    for (spawn, agent), run in sample.fillna({"target": "none"}).groupby(["spawn", "agent"]):
+        axes = panels[agent, spawns.index(spawn)]
+        episodes = [run.loc[run["target"] == outcome, "episode"] for outcome in outcomes]
+        axes.eventplot(episodes, colors=colours, linelengths=0.8, linewidths=0.3)
+        axes.set_yticks(range(len(outcomes)), outcomes, size="x-small")
+        axes.set(ylim=(len(outcomes) - 0.4, -0.6), xlim=(-1, run["episode"].max() + 1))
+        axes.tick_params(axis="y", length=0)
+    for axes, letter, spawn in zip(panels[0], "ab", spawns, strict=False):
+        axes.set_title(f"{letter}  {_name('dirichlet', spawn, 1)}")
+    for agent, axes in enumerate(panels[:, 0]):
+        axes.set_ylabel(f"Agent {agent}")
+    for axes in panels[-1]:
+        axes.set_xlabel("Episode")
+    handles = [*target_legend(letters, values), Patch(color=GREY, label="No target")]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 

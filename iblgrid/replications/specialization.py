@@ -1,15 +1,16 @@
-"""McDonald, Nguyen and Gonzalez: Multi-Agent Specialization and Coordination in a Gridworld Task."""
+"""'Multi-Agent Specialization and Coordination in a Gridworld Task' (McDonald et al.)."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from iblgrid.analysis.claims import Claim, Evidence, judge
+from iblgrid.analysis.claims import Claim, Evidence, judge, judge_parts
 from iblgrid.analysis.intervals import RUN_KEYS
 from iblgrid.analysis.metrics import min_max
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
+from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import Results
 from iblgrid.study.study import Study
 from iblgrid.worlds.targets import Targets
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 REWARDS = ["dirichlet", "uniform"]
 FACTORS: dict[str, list[Any]] = {"rewards": REWARDS, "spawn": ["common", "distinct"], "fov": [1, 3]}
 EARLY = 200  # episodes
+EARLY_METRIC = "early_coordination"
 
 
 def uniform_lead(mean: Evidence, metric: str) -> pd.Series:
@@ -38,91 +40,108 @@ CLAIMS = [
     Claim(
         "E1",
         "Efficiency is higher with uniform than with Dirichlet rewards",
-        lambda mean: [uniform_lead(mean, "efficiency")],
+        lambda mean: {"": uniform_lead(mean, "efficiency")},
     ),
     Claim(
         "E2",
         "Efficiency is higher with distinct spawns than with a common one",
-        lambda mean: [-common_lead(mean, "efficiency")],
+        lambda mean: {"": -common_lead(mean, "efficiency")},
     ),
     Claim(
         "E3",
         "With distinct spawns, fov 3 is more efficient than fov 1, under both rewards",
-        lambda mean: [view_gain(mean, "efficiency", spawn="distinct", rewards=r) for r in REWARDS],
+        lambda mean: {
+            f"With distinct spawns and {r} rewards, fov 3 is more efficient": view_gain(
+                mean, "efficiency", spawn="distinct", rewards=r
+            )
+            for r in REWARDS
+        },
     ),
     Claim(
         "E4",
         "With a common spawn, that gain is under half as large, under both rewards",
-        lambda mean: [
-            view_gain(mean, "efficiency", spawn="distinct", rewards=rewards) / 2
-            - view_gain(mean, "efficiency", spawn="common", rewards=rewards)
+        lambda mean: {
+            f"With {rewards} rewards, a common spawn has under half of the gain": (
+                view_gain(mean, "efficiency", spawn="distinct", rewards=rewards) / 2
+                - view_gain(mean, "efficiency", spawn="common", rewards=rewards)
+            )
             for rewards in REWARDS
-        ],
+        },
     ),
     Claim(
         "S1",
         "Specialization is higher with a common spawn than with distinct ones",
-        lambda mean: [common_lead(mean, "specialization")],
+        lambda mean: {"": common_lead(mean, "specialization")},
     ),
     Claim(
         "S2",
         "With a common spawn, specialization is higher at fov 1 than at fov 3",
-        lambda mean: [-view_gain(mean, "specialization", spawn="common")],
+        lambda mean: {"": -view_gain(mean, "specialization", spawn="common")},
     ),
     Claim(
         "C1",
         "Coordination is higher with uniform than with Dirichlet rewards",
-        lambda mean: [uniform_lead(mean, "coordination")],
+        lambda mean: {"": uniform_lead(mean, "coordination")},
     ),
     Claim(
         "C2",
         "Coordination is higher with a common spawn than with distinct ones",
-        lambda mean: [common_lead(mean, "coordination")],
+        lambda mean: {"": common_lead(mean, "coordination")},
     ),
     Claim(
         "C3",
         "With a common spawn, coordination is higher at fov 1 than at fov 3",
-        lambda mean: [-view_gain(mean, "coordination", spawn="common")],
+        lambda mean: {"": -view_gain(mean, "coordination", spawn="common")},
     ),
     Claim(
         "C4",
         "Coordination comes sooner with uniform rewards, soonest with a common spawn at fov 1",
-        lambda mean: [
-            uniform_lead(mean, "early_coordination"),
-            mean.lead("early_coordination", {"rewards": "uniform", "spawn": "common", "fov": 1}),
-        ],
+        lambda mean: {
+            "Early coordination is higher with uniform rewards": uniform_lead(mean, EARLY_METRIC),
+            "It is highest with those, a common spawn and fov 1": mean.lead(
+                EARLY_METRIC, {"rewards": "uniform", "spawn": "common", "fov": 1}
+            ),
+        },
     ),
     Claim(
         "C5",
         "The most specialized condition is the most coordinated",
-        lambda mean: [mean.lead("coordination", mean.highest("specialization"))],
+        lambda mean: {"": mean.lead("coordination", mean.highest("specialization"))},
     ),
 ]
 
-# Contrasts that explain a verdict without being one of the paper's claims.
-CONTRASTS = [
+SPLIT = {"E3", "E4", "C4"}  # the claims with several parts
+
+# Contrasts that explain a verdict without being part of the claim.
+ASIDES = [
     Claim(
-        "C2 at fov 1",
-        "At fov 1, coordination is higher with a common spawn",
-        lambda mean: [common_lead(mean, "coordination", fov=1)],
+        "S1",
+        "",
+        lambda mean: {
+            "Division of labour is higher with a common spawn": common_lead(
+                mean, "division_of_labour"
+            )
+        },
     ),
     Claim(
-        "C2 at fov 3",
-        "At fov 3, coordination is higher with a common spawn",
-        lambda mean: [common_lead(mean, "coordination", fov=3)],
+        "C2",
+        "",
+        lambda mean: {
+            f"At fov {fov}, coordination is higher with a common spawn": common_lead(
+                mean, "coordination", fov=fov
+            )
+            for fov in FACTORS["fov"]
+        },
     ),
     Claim(
-        "C3 by rewards",
-        "With a common spawn, fov 1's lead in coordination is larger with Dirichlet rewards",
-        lambda mean: [
-            view_gain(mean, "coordination", spawn="common", rewards="uniform")
-            - view_gain(mean, "coordination", spawn="common", rewards="dirichlet")
-        ],
-    ),
-    Claim(
-        "S1 by division of labour",
-        "Division of labour is higher with a common spawn than with distinct ones",
-        lambda mean: [common_lead(mean, "division_of_labour")],
+        "C3",
+        "",
+        lambda mean: {
+            "That lead of fov 1 is larger with Dirichlet rewards": (
+                view_gain(mean, "coordination", spawn="common", rewards="uniform")
+                - view_gain(mean, "coordination", spawn="common", rewards="dirichlet")
+            )
+        },
     ),
 ]
 
@@ -132,8 +151,8 @@ class Specialization(Study):
     headline = ("efficiency", "specialization", "coordination", "division_of_labour")
 
     def more_metrics(self, batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
-        early = team[team.index.get_level_values("episode") < EARLY]
-        return early.groupby(RUN_KEYS)["coordination"].mean().to_frame("early_coordination")
+        early = team[team["episode"] < EARLY]
+        return early.groupby(RUN_KEYS)["coordination"].mean().to_frame(EARLY_METRIC)
 
     def more_tables(self, batch: Batch) -> dict[str, pd.DataFrame]:
         """The runs of Figure 3: always the first map's, so that none is picked for its looks."""
@@ -146,9 +165,10 @@ class Specialization(Study):
     def relative_metrics(self, runs: pd.DataFrame) -> pd.DataFrame:
         return runs[["efficiency", "specialization"]].apply(min_max).add_suffix("_normalised")
 
-    def conclusions(self, finished: pd.DataFrame, design: Design) -> dict[str, pd.DataFrame]:
+    def conclusions(self, finished: pd.DataFrame, manifest: Manifest) -> dict[str, pd.DataFrame]:
         evidence = Evidence(finished, FACTORS)
-        return {"claims": judge(CLAIMS, evidence), "contrasts": judge(CONTRASTS, evidence)}
+        parts = judge_parts([claim for claim in CLAIMS if claim.id in SPLIT] + ASIDES, evidence)
+        return {"claims": judge(CLAIMS, evidence), "contrasts": parts}
 
     def figures(self, results: Results) -> Iterator[tuple[str, "Figure"]]:
         from iblgrid.plots import maps, specialization

@@ -77,6 +77,7 @@ class Design(Settings):
                 raise unknown("setting", name, sorted(valid))
         world = world_kind.parse(_among(values, world_kind))
         learner = learner_kind.parse(_among(values, learner_kind))
+        world.check()
         learner.check(world, self.engine)
         # A level that was typed as text is reported as the value that it became.
         parsed = world.model_dump() | learner.model_dump()

@@ -3,6 +3,7 @@
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
 
+from iblgrid.errors import RunFailed
 from iblgrid.study.condition import Run
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.progress import Display, display
@@ -15,7 +16,8 @@ CHECKPOINT_SECONDS = 45.0
 
 def play_missing(
     manifest: Manifest, store: Store, *, jobs: int, carry_on: bool, progress: bool
-) -> None:
+) -> list[str]:
+    """Returns a line for each run that failed."""
     runs = manifest.simulations()
     played = {}
     for run in runs:
@@ -23,7 +25,7 @@ def play_missing(
         played[run.name] = min(len(stored.records), run.length) if stored else 0
     missing = [run for run in runs if played[run.name] < run.length]
     if not missing:
-        return
+        return []
     # Longest first, so that no core is left alone with a long run at the end.
     missing.sort(key=lambda run: -run.length * len(run.condition.seats))
     pool = threads if manifest.design.engine == "compiled" else processes
@@ -31,10 +33,11 @@ def play_missing(
         pool(min(jobs, len(missing))) as workers,
         display(manifest.design.name, played, runs, progress) as shown,
     ):
-        _play(missing, store, workers, shown)
+        return _play(missing, store, workers, shown)
 
 
-def _play(missing: list[Run], store: Store, workers: Workers, shown: Display) -> None:
+def _play(missing: list[Run], store: Store, workers: Workers, shown: Display) -> list[str]:
+    failures: list[str] = []
     waiting = iter(missing)
     in_flight: dict[Future[Played], Run] = {}
 
@@ -47,9 +50,15 @@ def _play(missing: list[Run], store: Store, workers: Workers, shown: Display) ->
         for run in islice(waiting, workers.count + 1 - len(in_flight)):
             submit(run, store.load(run, state=True) if shown.played[run.name] else None)
         if not in_flight:
-            return
+            return failures
         for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
-            run, played = in_flight.pop(future), future.result()
+            run = in_flight.pop(future)
+            try:
+                played = future.result()
+            except RunFailed as failure:
+                store.drop_checkpoints(run)  # so that no table shows a part of it
+                failures.append(f"the run {run} failed: {failure}")
+                continue
             store.save(run, played)
             shown.watch(run, played.records)
             if played.state:

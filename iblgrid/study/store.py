@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
 from iblgrid.source import source_hash
 from iblgrid.study.condition import Run
@@ -15,7 +16,7 @@ from iblgrid.study.manifest import FORMAT, MANIFEST, Manifest
 from iblgrid.study.simulation import Played
 
 TABLES = ("episodes", "runs", "summary", "claims", "contrasts", "curves", "heatmap", "sample")
-STATE = "state/"
+STATE, TALLY = "state/", "tally/"
 AFRESH = "use another --out, or add --fresh to discard it"
 
 log = logging.getLogger("iblgrid")
@@ -61,6 +62,9 @@ class Store:
         elif contents := self._contents():
             raise IblgridError(f"{contents[0]} is from an unknown design; {AFRESH}")
 
+    def has_runs(self) -> bool:
+        return any(self.runs.glob("*.npz"))
+
     def _paths(self, run: Run) -> list[Path]:
         """The finished run, its checkpoint, and the checkpoint before that."""
         return [self.runs / f"{run.name}{kind}.npz" for kind in ("", ".checkpoint", ".earlier")]
@@ -74,13 +78,17 @@ class Store:
             "condition": run.condition.to_json(),
         }
         arrays = {"records": played.records} | {STATE + k: v for k, v in played.state.items()}
+        arrays |= {f"{TALLY}{mark}": tally for mark, tally in played.tallies.items()}
         with replacing(checkpoint if played.state else finished) as path:
             write_archive(path, header, arrays)
             if played.state and checkpoint.exists():
                 checkpoint.replace(earlier)
         if not played.state:
-            checkpoint.unlink(missing_ok=True)
-            earlier.unlink(missing_ok=True)
+            self.drop_checkpoints(run)
+
+    def drop_checkpoints(self, run: Run) -> None:
+        for path in self._paths(run)[1:]:
+            path.unlink(missing_ok=True)
 
     def load(self, run: Run, *, state: bool = False, any_source: bool = True) -> Played | None:
         """The run as far as it is stored. With `state`, only if it is finished or can go on."""
@@ -98,12 +106,16 @@ class Store:
                     f"{self.folder} holds runs from another version of the simulation's source; "
                     "add --fresh to discard them, or --carry-on to keep them"
                 )
-            kept = {k.removeprefix(STATE): v for k, v in arrays.items() if k.startswith(STATE)}
-            played = Played(arrays["records"], kept)
+            tallies = {int(mark): tally for mark, tally in _under(TALLY, arrays).items()}
+            played = Played(arrays["records"], tallies, _under(STATE, arrays))
             if len(played.records) >= run.length or path != self._paths(run)[0]:
                 return played
             shorter = played  # finished under a design that asked for fewer episodes
         return None if state else shorter
+
+
+def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}
 
 
 def _describe(run: Run) -> dict[str, object]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
+from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import Results
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Study:
         """Metrics that depend on the other runs, and so go only in the summary."""
         return pd.DataFrame()
 
-    def conclusions(self, finished: pd.DataFrame, design: Design) -> dict[str, pd.DataFrame]:
+    def conclusions(self, finished: pd.DataFrame, manifest: Manifest) -> dict[str, pd.DataFrame]:
         """Tables such as `claims`, from the finished rows of `runs.csv`."""
         return {}
 

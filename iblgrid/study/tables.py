@@ -16,7 +16,7 @@ from iblgrid.study.batches import Batch, batches
 from iblgrid.study.condition import Level
 from iblgrid.study.files import replacing
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.measures import condition_curves, run_curves, run_metrics
+from iblgrid.study.measures import condition_curves, heatmap, run_curves, run_metrics
 from iblgrid.study.store import Store
 from iblgrid.study.study import Study
 
@@ -29,7 +29,7 @@ def write_tables(study: Study, manifest: Manifest, store: Store) -> None:
     measured = runs.join(study.relative_metrics(runs))
     metrics = [name for name in measured if name not in [*factors, *RUN_KEYS]]
     tables["summary"] = summarise(measured, factors, metrics)
-    tables |= study.conclusions(runs[played == length], manifest.design)
+    tables |= study.conclusions(runs[played == length], manifest)
     planned = len(manifest.conditions) * manifest.design.maps * manifest.design.replicates
     if (finished := (played == length).sum()) < planned:
         runs["episodes_played"] = played
@@ -52,10 +52,12 @@ def _measure(
         curves = []
         for batch in batches(manifest, store, condition):
             _append_episodes(episodes, batch)
-            team = team_episodes(batch.episodes)
+            team = team_episodes(batch.episodes).reset_index()
             runs = pd.concat([run_metrics(batch, team), study.more_metrics(batch, team)], axis=1)
             runs["played"], runs["length"] = team.groupby(RUN_KEYS).size(), condition.world.length
             tables = {"runs": runs.reset_index(names=RUN_KEYS)} | study.more_tables(batch)
+            if (counts := heatmap(batch)) is not None:
+                tables["heatmap"] = counts
             for name, table in tables.items():
                 parts[name].append(_labelled(condition.levels, table))
             curves.append(run_curves(batch, team))

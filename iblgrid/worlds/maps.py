@@ -2,13 +2,14 @@
 
     #  wall        A-Z  a target, or a cell of that room
     .  floor       0-9  a spawn cell, in that order        @  a further spawn cell
+    +  floor on which agents may start, when spawns are dynamic
 
 A cell is numbered row by row from the north-west corner: cell = y * width + x.
 """
 
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from string import ascii_uppercase
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from iblgrid.compiled.arrays import Array, constant
 
-WALL, FLOOR, SPAWN = "#", ".", "@"
+WALL, FLOOR, SPAWN, SPAWN_AREA = "#", ".", "@", "+"
 LETTERS = ascii_uppercase
 MOVES = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 ACTIONS = len(MOVES)
@@ -68,6 +69,12 @@ class Map:
         return constant(np.array([cell for _, cell in sorted(marked)], np.int32))
 
     @cached_property
+    def spawn_area(self) -> Array:
+        """The cells of a dynamic spawn, which include the spawn cells."""
+        area = [cell for cell, char in enumerate(self.cells) if char == SPAWN_AREA]
+        return constant(np.union1d(area, self.spawns).astype(np.int32))
+
+    @cached_property
     def neighbour(self) -> Array:
         """At [cell, action], where that move leads, or NOWHERE at a wall or the edge."""
         numbers = np.arange(self.walls.size, dtype=np.int32).reshape(self.walls.shape)
@@ -91,7 +98,12 @@ class Map:
                         frontier.append(reached)
         return moves
 
+    def nearest_place(self, start: int) -> int:
+        """The number of the target or room that takes the fewest moves to reach."""
+        return next(int(self.place[c]) for c in self.distances(start) if self.cells[c].isalpha())
 
+
+@cache
 def shipped_map(name: str) -> Map:
     """One of the maps in `iblgrid/maps`."""
     text = files("iblgrid").joinpath("maps", f"{name}.txt").read_text(encoding="utf-8")

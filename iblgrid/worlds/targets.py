@@ -12,12 +12,12 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from iblgrid.compiled.arrays import Array, constant
 from iblgrid.compiled.jit import compiled_methods, inlined, kernel
 from iblgrid.compiled.random import shuffle
-from iblgrid.worlds.base import MAX_EPISODES, MAX_STEPS, WorldSettings
+from iblgrid.worlds.base import MAX_EPISODES, MAX_STEPS, SELF, Optics, Window, WorldSettings
 from iblgrid.worlds.generator import SPAWNS, Placement, target_map
 from iblgrid.worlds.maps import LETTERS, NOWHERE, Map
 from iblgrid.worlds.movement import IDLE, MOVED, Crowd, clear, move_all, score, spawn
@@ -28,6 +28,8 @@ class TargetWorld(NamedTuple):
     crowd: Crowd
     max_steps: int
     situation_size: int
+    optics: Optics
+    tally: Array  # this world keeps none
     target: Array  # by cell, or NOWHERE
     value: Array  # by target
     x: Array  # by cell
@@ -68,6 +70,19 @@ class TargetWorld(NamedTuple):
         return anyone_active
 
     @kernel
+    def observe(self, agent: int, frame: Array) -> None:
+        """The same knowledge as `situation`: a channel for the agent, then one a teammate."""
+        cell, window = self.crowd.cell, self.optics.window
+        frame[:] = 0
+        here = frame[0] = cell[agent]
+        centre = 1 + window * window // 2
+        frame[centre] = SELF
+        for other in range(len(cell)):
+            if other != agent and self.radius and _in_view(self, here, cell[other]):
+                dx, dy = self.x[cell[other]] - self.x[here], self.y[cell[other]] - self.y[here]
+                frame[centre + dy * window + dx] |= SELF << (other + (other < agent))
+
+    @kernel
     def situation(self, agent: int, key: Array) -> None:
         cell = self.crowd.cell
         if self.radius == 0:
@@ -97,16 +112,12 @@ class Targets(WorldSettings):
     spawn: Literal["common", "distinct"] = "distinct"
     spawn_order: Literal["rotating", "random"] = "rotating"
     placement: Placement = "clustered"
-    fov: int = Field(1, ge=1, le=41)
+    fov: Window = 1
     step_cost: float = Field(0.01, ge=0, le=1000)
     collision_cost: float = Field(0.05, ge=0, le=1000)
 
-    @field_validator("fov")
-    @classmethod
-    def _centred(cls, fov: int) -> int:
-        if fov % 2 == 0:
-            raise ValueError("should be odd, so that the agent is at its centre")
-        return fov
+    def optics(self, layout: Map) -> Optics:
+        return Optics(layout.height, layout.width, self.fov, self.agents, hidden=0)
 
     def layout(self, number: int) -> Map:
         return target_map(number, self.placement)
@@ -129,6 +140,8 @@ class Targets(WorldSettings):
             crowd=Crowd.on(layout, self.agents, seed),
             max_steps=self.max_steps,
             situation_size=1 if self.fov == 1 else self.agents,
+            optics=self.optics(layout),
+            tally=np.zeros(0),
             target=layout.place,
             value=constant(self.values(layout)),
             x=constant(x),

@@ -1,31 +1,42 @@
-"""The reference IBL agent: a `pyibl.Agent`, through its public interface alone."""
+"""An agent whose memory is PyIBL's, used through its public interface alone."""
 
-from typing import Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
-import pyibl
 
 from iblgrid.agents.ibl.credit import CreditRule, assign_credit
 from iblgrid.worlds.base import World
 from iblgrid.worlds.maps import ACTIONS
 from iblgrid.worlds.movement import SCORED
 
+# Rewriting an outcome makes PyIBL search an agent's whole memory, which at fov 3 takes longer
+# than deciding. Only instances of the same situation are ever blended, so the situations can be
+# dealt out among several `pyibl.Agent`s on one clock without changing the model.
+SHARDS = 64
+
 
 class ReferenceIBL:
-    """`model` has the attributes "situation" and "action"."""
+    """Each of `models` is a `pyibl.Agent` whose attributes are a situation and an action."""
 
-    def __init__(self, world: World, model: pyibl.Agent, rule: CreditRule) -> None:
-        self.model = model
-        self.rule = rule
-        self.key = np.zeros(world.situation_size, np.int32)
-        self.responses: list[pyibl.DelayedResponse] = []
+    def __init__(
+        self,
+        models: Sequence[Any],
+        situation: Callable[[World, int], tuple[Hashable, ...]],
+        rule: CreditRule,
+    ) -> None:
+        self.models, self.situation, self.rule = models, situation, rule
+        self.model = models[0]  # the one that holds the present situation
+        self.time = self.model.time
+        self.responses: list[Any] = []
         self.events: list[int] = []
 
     def act(self, world: World, agent: int) -> int:
-        world.situation(agent, self.key)
-        situation = tuple(self.key.tolist())
-        _, action = self.model.choose([(situation, action) for action in range(ACTIONS)])
-        return action
+        situation = self.situation(world, agent)
+        self.time += 1
+        self.model = self.models[hash(situation) % len(self.models)]
+        self.model.advance(target=self.time)
+        return self.model.choose([(*situation, action) for action in range(ACTIONS)])[-1]
 
     def learn(self, world: World, agent: int) -> None:
         # Only a delayed response can be rewritten, so each step is one, resolved at once.
@@ -50,3 +61,10 @@ class ReferenceIBL:
             if outcome != response.outcome:
                 response.update(outcome)
         self.responses, self.events = [], []
+
+
+def whole_situation(world: World, agent: int) -> tuple[Hashable, ...]:
+    """The world's own situation, as one attribute."""
+    key = np.empty(world.situation_size, np.int32)
+    world.situation(agent, key)
+    return (tuple(key.tolist()),)

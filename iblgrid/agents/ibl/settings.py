@@ -14,6 +14,7 @@ from iblgrid.agents.ibl.decay import HORIZON
 from iblgrid.agents.ibl.instances import Instances
 from iblgrid.agents.ibl.memory import Memory
 from iblgrid.agents.ibl.noise import Noise
+from iblgrid.agents.ibl.reference import SHARDS, ReferenceIBL, whole_situation
 from iblgrid.errors import IblgridError
 from iblgrid.worlds.base import World, WorldSettings
 
@@ -73,14 +74,10 @@ class IBL(Learner):
             return CompiledIBL.novice(world, self.memory(seed, world.max_steps), self.rule)
         import pyibl  # slow to import, as it brings Matplotlib
 
-        from iblgrid.agents.ibl.reference import ReferenceIBL
-
         random.seed(seed.generate_state(4).tobytes())  # PyIBL draws from the global generator
-        model = pyibl.Agent(
-            ["situation", "action"],
-            decay=self.decay,
-            noise=self.noise,
-            temperature=self.tau,
-            default_utility=self.default_utility,
-        )
-        return ReferenceIBL(world, model, self.rule)
+        parameters = self.model_dump(include={"decay", "noise", "default_utility"})
+        models = [
+            pyibl.Agent(["situation", "action"], temperature=self.tau, **parameters)
+            for _ in range(SHARDS)
+        ]
+        return ReferenceIBL(models, whole_situation, self.rule)

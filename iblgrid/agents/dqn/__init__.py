@@ -1,0 +1,1 @@
+"""Deep Q-learning. `reference` is the algorithm in PyTorch; `compiled` is the same, sparsely."""

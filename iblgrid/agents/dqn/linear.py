@@ -1,0 +1,133 @@
+"""A sparse linear map, forwards and backwards. Nearly all of a DQN's time is spent here.
+
+The weights are a stack of blocks, and the map is a list of links, each of which says
+
+    outputs[target] += inputs[source] @ block
+
+In a convolution a block is one tap of the filter. In the hidden layer it is the weights of one
+pooled cell. Links are kept by block, so that a block is fetched from memory once a mini-batch.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from iblgrid.compiled.arrays import Array, zeros
+from iblgrid.compiled.jit import inlined, shared
+from iblgrid.compiled.lanes import Lanes, Width, load, load_row, pair_sums, partial_dot, store
+
+LANES = 16
+CHUNK = 32  # links whose rows fit in the fastest cache together
+
+
+class Blocks(NamedTuple):
+    """Where a stack of blocks lies in a network's flat array of parameters."""
+
+    start: int
+    rows: int  # an even number
+    width: Width
+
+
+class Links(NamedTuple):
+    source: Array  # at [block, link]
+    target: Array
+    count: Array  # by block
+
+    @classmethod
+    def empty(cls, blocks: int, most: int) -> Self:
+        source, target = (zeros((blocks, most), np.uint32) for _ in range(2))
+        return cls(source, target, zeros(blocks, np.uint32))
+
+
+@inlined
+def link(links: Links, source: int, block: int, target: int) -> None:
+    count = links.count[block]
+    links.source[block, count], links.target[block, count] = source, target
+    links.count[block] = count + 1
+
+
+@inlined
+def _at(blocks: Blocks, block: int, row: int) -> int:
+    return blocks.start + (block * blocks.rows + row) * len(blocks.width) * LANES
+
+
+@shared
+def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, outputs: Array) -> None:
+    """Carry out the links. Two at a time share each row of weights."""
+    for block in range(len(links.count)):
+        source, target, count = links.source[block], links.target[block], links.count[block]
+        for pair in range(count // 2):
+            a, b = source[2 * pair], source[2 * pair + 1]
+            to_a, to_b = (target[2 * pair], 0), (target[2 * pair + 1], 0)
+            sum_a = load_row(outputs, to_a, blocks.width)
+            sum_b = load_row(outputs, to_b, blocks.width)
+            for row in range(blocks.rows):
+                weight = load_row(weights, _at(blocks, block, row), blocks.width)
+                sum_a += inputs[a, row] * weight
+                sum_b += inputs[b, row] * weight
+            store(outputs, to_a, sum_a)
+            store(outputs, to_b, sum_b)
+        if count % 2:
+            a, to_a = source[count - 1], (target[count - 1], 0)
+            sum_a = load_row(outputs, to_a, blocks.width)
+            for row in range(blocks.rows):
+                sum_a += inputs[a, row] * load_row(weights, _at(blocks, block, row), blocks.width)
+            store(outputs, to_a, sum_a)
+
+
+@shared
+def weight_gradient(
+    gradient: Array, blocks: Blocks, links: Links, inputs: Array, output_gradient: Array
+) -> None:
+    """Add each link's outer product to its block, two rows at a time."""
+    for block in range(len(links.count)):
+        source, target, count = links.source[block], links.target[block], links.count[block]
+        for first in range(0, count, CHUNK):
+            for pair in range(blocks.rows // 2):
+                at_a, at_b = _at(blocks, block, 2 * pair), _at(blocks, block, 2 * pair + 1)
+                sum_a = load_row(gradient, at_a, blocks.width)
+                sum_b = load_row(gradient, at_b, blocks.width)
+                for each in range(max(first, 0), min(first + CHUNK, count)):
+                    upstream = load_row(output_gradient, (target[each], 0), blocks.width)
+                    sum_a += inputs[source[each], 2 * pair] * upstream
+                    sum_b += inputs[source[each], 2 * pair + 1] * upstream
+                store(gradient, at_a, sum_a)
+                store(gradient, at_b, sum_b)
+
+
+@shared
+def input_gradient(
+    weights: Array, blocks: Blocks, links: Links, gradient: Array, output_gradient: Array
+) -> None:
+    """Add `block @ output_gradient[target]` to `gradient[source]`. Rows come in sixteens."""
+    for block in range(len(links.count)):
+        for each in range(links.count[block]):
+            upstream = load_row(output_gradient, (links.target[block, each], 0), blocks.width)
+            for sixteen in range(blocks.rows // LANES):
+                at, to = (
+                    _at(blocks, block, sixteen * LANES),
+                    (links.source[block, each], sixteen * LANES),
+                )
+                store(gradient, to, load(gradient, to) + _dots(weights, at, blocks.width, upstream))
+
+
+@inlined
+def _dots(weights: Array, at: int, width: Width, vector: Lanes) -> Lanes:
+    """The dot products of sixteen rows with a vector. Summing them together saves most shuffles."""
+    step = 4 * len(width) * LANES
+    a, b = _four(weights, at, width, vector), _four(weights, at + step, width, vector)
+    c, d = (
+        _four(weights, at + 2 * step, width, vector),
+        _four(weights, at + 3 * step, width, vector),
+    )
+    return pair_sums(pair_sums(a, b), pair_sums(c, d))
+
+
+@inlined
+def _four(weights: Array, at: int, width: Width, vector: Lanes) -> Lanes:
+    step = len(width) * LANES
+    a = partial_dot(load_row(weights, at, width), vector)
+    b = partial_dot(load_row(weights, at + step, width), vector)
+    c = partial_dot(load_row(weights, at + 2 * step, width), vector)
+    d = partial_dot(load_row(weights, at + 3 * step, width), vector)
+    return pair_sums(pair_sums(a, b), pair_sums(c, d))

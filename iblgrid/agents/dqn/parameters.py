@@ -1,0 +1,103 @@
+"""A compiled network's parameters: one flat array, padded to whole lanes, and its optimiser."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from iblgrid.agents.dqn.convolution import FOUR, Convolution
+from iblgrid.agents.dqn.linear import LANES, Blocks
+from iblgrid.agents.dqn.tower import Tower
+from iblgrid.agents.dqn.training import Training
+from iblgrid.agents.dqn.views import HIDDEN_UNITS, Input
+from iblgrid.compiled.arrays import Array, zeros
+from iblgrid.compiled.jit import kernel
+from iblgrid.compiled.lanes import filled, load, maximum, sqrt, store, width_of
+from iblgrid.worlds.maps import ACTIONS
+
+HIDDEN_WIDTH = width_of(HIDDEN_UNITS)
+PADDED_UNITS = LANES * len(HIDDEN_WIDTH)
+# A mean square that decays to nothing would pass through denormal numbers, which are slow.
+# Its root is a hundred-millionth of RMSprop's usual epsilon.
+LEAST_MEAN_SQUARE = 1e-30
+
+
+class Architecture(NamedTuple):
+    """The layers, and where the parameters of each start."""
+
+    towers: tuple[Tower, ...]
+    hidden_bias: int
+    output: int  # a row for each action
+    output_bias: int
+    size: int
+
+
+def architecture(images: tuple[Input, ...]) -> Architecture:
+    size = 0
+
+    def take(count: int) -> int:
+        nonlocal size
+        start, size = size, size + count
+        return start
+
+    def layer(height: int, width: int, channels: int, filters: int) -> Convolution:
+        rows = channels + channels % 2
+        taps = Blocks(take(FOUR * rows * filters), rows, width_of(filters))
+        return Convolution.over(height, width, taps, take(filters))
+
+    towers = []
+    for image in images:
+        first = layer(image.height, image.width, len(image.bits), image.filters[0])
+        second = layer(image.height // 2, image.width // 2, *image.filters)
+        rows = image.filters[1]
+        dense = Blocks(take(image.pooled_cells * rows * PADDED_UNITS), rows, HIDDEN_WIDTH)
+        towers.append(Tower(image, first, second, dense))
+    starts = take(PADDED_UNITS), take(ACTIONS * PADDED_UNITS), take(LANES)
+    return Architecture(tuple(towers), *starts, size)
+
+
+def flatten(net: Architecture, weights: list[Array]) -> Array:
+    """The flat array of these weights, which are in Keras's order and layout."""
+    flat = zeros(net.size, np.float32)
+    for places, values in zip(_places(net), weights, strict=True):
+        flat[places] = values
+    return flat
+
+
+def unflatten(net: Architecture, flat: Array) -> list[Array]:
+    return [flat[places] for places in _places(net)]
+
+
+def _places(net: Architecture) -> list[Array]:
+    """For each of Keras's arrays, where its elements lie in the flat one."""
+
+    def span(start: int, *shape: int) -> Array:
+        return start + np.arange(np.prod(shape)).reshape(shape)
+
+    places, hidden = [], []
+    for image, first, second, dense in net.towers:
+        channels = len(image.bits), image.filters[0]
+        for layer, rows, filters in zip((first, second), channels, image.filters, strict=True):
+            taps = span(layer.taps.start, 2, 2, layer.taps.rows, filters)
+            places += [taps[:, :, :rows], span(layer.bias, filters)]
+        hidden.append(span(dense.start, image.pooled_cells * dense.rows, PADDED_UNITS))
+    return [
+        *places,
+        np.concatenate(hidden)[:, :HIDDEN_UNITS],
+        span(net.hidden_bias, HIDDEN_UNITS),
+        span(net.output, ACTIONS, PADDED_UNITS).T[:HIDDEN_UNITS],
+        span(net.output_bias, ACTIONS),
+    ]
+
+
+@kernel
+def rmsprop(weights: Array, gradient: Array, mean_square: Array, training: Training) -> None:
+    """One step, with epsilon outside the root. Leaves the gradient at zero."""
+    for block in range(len(weights) // LANES):
+        at = block * LANES
+        slope = load(gradient, at)
+        square = training.rho * load(mean_square, at) + (1 - training.rho) * slope * slope
+        square = maximum(square, LEAST_MEAN_SQUARE)
+        step = training.learning_rate * slope / (sqrt(square) + training.rms_epsilon)
+        store(weights, at, load(weights, at) - step)
+        store(mean_square, at, square)
+        store(gradient, at, filled(slope, 0.0))

@@ -1,0 +1,114 @@
+"""The DQN agent's settings, and its seat on either engine. Defaults are the thesis's Table 4."""
+
+from importlib.util import find_spec
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from iblgrid.agents.base import Engine, Learner, Seat
+from iblgrid.agents.dqn.compiled import CompiledDQN
+from iblgrid.agents.dqn.parameters import architecture, flatten
+from iblgrid.agents.dqn.replay import Replay
+from iblgrid.agents.dqn.training import Training
+from iblgrid.agents.dqn.views import SMALLEST_INPUT, Input, View, initial_weights, inputs
+from iblgrid.agents.exploration import Exploration
+from iblgrid.errors import IblgridError
+from iblgrid.usercode import UserCode, require_callable
+from iblgrid.worlds.base import FRAME_CHANNELS, World, WorldSettings
+
+MAX_REPLAY_BYTES = 2**33  # for a team
+
+
+class DQN(Learner):
+    """An independent deep Q-learner."""
+
+    name: ClassVar[str] = "dqn"
+
+    view: View = "relative"
+    discount: float = Field(0.9, ge=0, le=1)
+    epsilon_start: float = Field(1, ge=0, le=1)
+    epsilon_decay: float = Field(0.9998, ge=0, le=1)
+    epsilon_end: float = Field(0, ge=0, le=1)
+    learning_rate: float = Field(1e-4, ge=0, le=1e12)
+    rho: float = Field(0.9, ge=0, lt=1)
+    rms_epsilon: float = Field(1e-7, ge=1e-12, le=1)
+    replay_capacity: int = Field(20_000, ge=1, le=10_000_000)
+    batch_size: int = Field(32, ge=1, le=4096)
+    updates_per_episode: int = Field(8, ge=0, le=10_000)
+    target_period: int = Field(25, ge=0, le=1_000_000)
+    # The reference engine alone has these. `network` takes the images' shapes and gives a module.
+    device: Literal["cpu", "cuda"] = "cpu"
+    network: UserCode | None = None
+
+    def check(self, world: WorldSettings, engine: Engine) -> None:
+        optics = world.optics(world.layout(0))
+        if self.batch_size > self.replay_capacity:
+            raise IblgridError(
+                f"batch_size={self.batch_size} exceeds replay_capacity={self.replay_capacity}"
+            )
+        if 4 * optics.frame_size * self.replay_capacity * world.agents > MAX_REPLAY_BYTES:
+            raise IblgridError(f"replay_capacity={self.replay_capacity} would take over 8 GB a run")
+        if optics.channels > FRAME_CHANNELS:
+            raise IblgridError(f"a DQN can tell at most {FRAME_CHANNELS} agents apart")
+        for image in inputs(self.view, optics):
+            if self.network is None and min(image.height, image.width) < SMALLEST_INPUT:
+                raise IblgridError(
+                    f"the {self.view} view pools twice, so it needs a window and a map of at least "
+                    f"{SMALLEST_INPUT} cells a side, not {image.width} x {image.height}"
+                )
+        if engine == "reference":
+            self._check_torch()
+        elif self.device != "cpu" or self.network:
+            name = "network" if self.network else "device"
+            raise IblgridError(f"{name} is a setting of the reference engine (--engine reference)")
+
+    def _check_torch(self) -> None:
+        if not find_spec("torch"):
+            raise IblgridError("the reference DQN needs PyTorch: pip install '.[torch]'")
+        require_callable("network", self.network)
+        if self.device == "cuda":
+            import torch
+
+            if not torch.cuda.is_available():
+                raise IblgridError("device=cuda, but PyTorch finds no GPU")
+
+    def seat(self, world: World, seed: np.random.SeedSequence, engine: Engine) -> Seat:
+        weights_seed, replay_seed, exploration_seed = seed.spawn(3)
+        images = inputs(self.view, world.optics)
+        shared = (
+            Training(*(getattr(self, name) for name in Training._fields)),
+            Replay.empty(
+                self.replay_capacity, self.batch_size, world.optics.frame_size, replay_seed
+            ),
+            Exploration.starting(
+                exploration_seed, self.epsilon_start, self.epsilon_decay, self.epsilon_end
+            ),
+        )
+        if engine == "reference":
+            return self._reference(images, weights_seed, *shared)
+        net = architecture(images)
+        weights = flatten(net, initial_weights(images, weights_seed))
+        return CompiledDQN.novice(world, net, weights, *shared)
+
+    def _reference(
+        self,
+        images: tuple[Input, ...],
+        seed: np.random.SeedSequence,
+        training: Training,
+        replay: Replay,
+        exploration: Exploration,
+    ) -> Seat:
+        import torch
+
+        from iblgrid.agents.dqn.modules import QNetwork
+        from iblgrid.agents.dqn.reference import ReferenceDQN
+
+        torch.set_num_threads(1)  # the runs share out the cores
+        torch.manual_seed(int(seed.generate_state(1)[0]))
+        if callable(self.network):
+            network = self.network([image.shape for image in images])
+        else:
+            network = QNetwork(images)
+            network.load_weights(initial_weights(images, seed))
+        return ReferenceDQN(network, images, self.device, training, replay, exploration)

@@ -1,0 +1,94 @@
+"""Figures of the four rooms: spawn areas, training curves, and where each agent works."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from iblgrid.plots import style
+from iblgrid.plots.maps import WALL_COLOUR, draw_floor, fill_cells, label_cell
+from iblgrid.plots.style import GREY, PAGE_WIDTH, band, styled
+from iblgrid.worlds.maps import NOWHERE, Map
+
+VIEW_COLOURS = {"local": style.BLUE, "relative": style.VERMILION, "merged": style.GREEN}
+PANELS = {
+    "tasks": "a  Tasks",
+    "wall_collisions": "b  Wall collisions",
+    "agent_collisions": "c  Agent collisions",
+}
+TASK_AREA = "#CFE7F5"
+
+
+@styled
+def spawn_areas(layout: Map) -> Figure:
+    """Where tasks appear, and where agents start with static and with dynamic spawns."""
+    figure = Figure(figsize=(PAGE_WIDTH, 2.6))
+    panels = figure.subplots(1, 2)
+    areas = {"a  Static spawns": layout.spawns, "b  Dynamic spawns": layout.spawn_area}
+    for axes, (title, cells) in zip(panels, areas.items(), strict=True):
+        draw_floor(axes, layout.walls)
+        fill_cells(axes, np.flatnonzero(layout.place != NOWHERE), layout.width, TASK_AREA)
+        fill_cells(axes, cells, layout.width, style.VERMILION)
+        axes.set_title(title)
+    for agent, cell in enumerate(layout.spawns):
+        label_cell(panels[0], cell % layout.width, cell // layout.width, agent, "white", size=5.5)
+    legend = {"Tasks appear": TASK_AREA, "Agents start": style.VERMILION, "Wall": WALL_COLOUR}
+    handles = [Patch(color=colour, label=label) for label, colour in legend.items()]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    return figure
+
+
+@styled
+def training(curves: pd.DataFrame, title: str, switch: int | None) -> Figure:
+    """The team's tasks and collisions an episode, with the spread of the episodes in each bin."""
+    figure = Figure(figsize=(PAGE_WIDTH, 2.9))
+    curves = curves.assign(
+        ci_low=curves["mean"] - curves["sd"], ci_high=curves["mean"] + curves["sd"]
+    )
+    panels = figure.subplots(1, 3, sharex=True)
+    for axes, (metric, name) in zip(panels, PANELS.items(), strict=True):
+        for view, curve in curves[curves["metric"] == metric].groupby("view", sort=False):
+            band(axes, curve, VIEW_COLOURS[view], label=view.capitalize(), linewidth=0.9)
+        if switch:
+            axes.axvline(switch, color=GREY, linestyle=":", linewidth=0.9, label="Switch")
+        axes.set(title=name, xlabel="Episode", ylabel="", ylim=(0, None))
+    panels[0].set_ylabel("Team total an episode")
+    runs = curves["n"].max()
+    note = f"Mean ± SD of each bin's episodes, {'one run' if runs == 1 else f'{runs} runs'} a view"
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4,
+        title=f"{title}. {note}.",
+    )  # fmt: skip
+    return figure
+
+
+@styled
+def territories(heatmap: pd.DataFrame, layout: Map, title: str) -> Figure:
+    """A map for each view and agent, shaded by the tasks that it did on each cell."""
+    views, agents = heatmap["view"].unique(), heatmap["agent"].nunique()
+    columns = min(agents, 4)
+    rows = math.ceil(agents / columns)
+    figure = Figure(figsize=(PAGE_WIDTH, 0.3 + len(views) * (0.3 + 1.12 * rows)))
+    colours = sns.color_palette("rocket_r", as_cmap=True).with_extremes(
+        under="white", bad=WALL_COLOUR
+    )
+    parts = figure.subfigures(len(views), squeeze=False)[:, 0]
+    for part, view in zip(parts, views, strict=True):
+        counts = heatmap[heatmap["view"] == view]
+        panels = part.subplots(rows, columns, squeeze=False).ravel()
+        for axes, (agent, cells) in zip(panels, counts.groupby("agent"), strict=False):
+            tasks = np.where(layout.walls, np.nan, 0)
+            tasks[cells["y"], cells["x"]] = cells["tasks"]
+            image = axes.imshow(tasks, colours, vmin=0.5, vmax=max(1, counts["tasks"].max()))
+            axes.set(xticks=[], yticks=[])
+            axes.set_title(f"Agent {agent}", size="small", pad=2)
+            axes.spines[:].set(visible=True, color=WALL_COLOUR, linewidth=0.6)
+        for spare in panels[agents:]:
+            spare.set_visible(False)
+        part.colorbar(image, ax=panels, label="Tasks", shrink=0.9, pad=0.015)
+        part.suptitle(f"{view.capitalize()} view", x=0.01, ha="left")
+    figure.supxlabel(f"{title}. Tasks in the measured episodes of one run.", size="small")
+    return figure
