@@ -18,9 +18,9 @@ class Situations(NamedTuple):
     met: Array
 
     @classmethod
-    def none(cls, size: int) -> Self:
-        keys = zeros((0, size), np.int32)
-        return cls(zeros(size, np.int32), keys, zeros(0, np.int32), np.zeros(1, np.int64))
+    def none(cls, size: int, dtype: type = np.int32) -> Self:
+        keys = zeros((0, size), dtype)
+        return cls(zeros(size, dtype), keys, zeros(0, np.int32), np.zeros(1, np.int64))
 
     def with_room(self, more: int) -> Self:
         met = int(self.met[0])
@@ -49,8 +49,9 @@ def _slot(situations: Situations, key: Array) -> int:
     code = np.uint64(0)
     for part in range(len(key)):
         code = (code + np.uint64(key[part])) * SCRAMBLE
+        code ^= code >> np.uint64(32)
     mask = len(situations.slots) - 1
-    slot = int(np.int64(code >> np.uint64(32))) & mask
+    slot = int(np.int64(code)) & mask
     while situations.slots[slot] != EMPTY:
         number, part = situations.slots[slot] - 1, 0
         while part < len(key) and situations.keys[number, part] == key[part]:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid.agents.dqn.network import Activations, backpropagate, q_values, refresh_background
+from iblgrid.agents.dqn.network import Known, Pass, loss_gradient, q_values, start_afresh
 from iblgrid.agents.dqn.parameters import Architecture, rmsprop
 from iblgrid.agents.dqn.replay import Replay, begin_transition, draw_batch, finish_transition
 from iblgrid.agents.dqn.training import Training, require_finite
@@ -15,9 +15,9 @@ from iblgrid.worlds.base import World
 
 
 class Scratch(NamedTuple):
-    work: Activations
-    blank: Activations  # the background under the present weights
-    target_blank: Activations
+    work: Pass
+    known: Known
+    target_known: Known
     gradient: Array
     targets: Array
     ready: Array  # whether the backgrounds have been worked out
@@ -47,10 +47,11 @@ class CompiledDQN(NamedTuple):
         exploration: Exploration,
     ) -> Self:
         batch = len(replay.scratch.action)
+        work = Pass.empty(net, batch, world.optics.window)
         scratch = Scratch(
-            work=Activations.for_batch(net, batch, world.optics.window),
-            blank=Activations.for_background(net),
-            target_blank=Activations.for_background(net),
+            work=work,
+            known=Known.nothing(net, work),
+            target_known=Known.nothing(net, work),
             gradient=zeros(net.size, np.float32),
             targets=zeros(batch, np.float32),
             ready=zeros(1, np.bool_),
@@ -65,7 +66,7 @@ class CompiledDQN(NamedTuple):
         action = explore(self.exploration)
         if action == GREEDY:
             frames, scratch = self.replay.ring.before[place : place + 1], self.scratch
-            q_values(self.weights, self.net, frames, scratch.blank, scratch.work)
+            q_values(self.weights, self.net, frames, scratch.known, scratch.work)
             action = _greedy(scratch.work.q[0])
         return action
 
@@ -83,13 +84,13 @@ class CompiledDQN(NamedTuple):
         if self.training.target_period and self.episodes[0] % self.training.target_period == 0:
             for index in range(len(self.weights)):
                 self.target_weights[index] = self.weights[index]
-            refresh_background(self.target_weights, self.net, self.scratch.target_blank)
+            start_afresh(self.target_weights, self.net, self.scratch.target_known)
 
     def prepared(self, decisions: int) -> Self:
         require_finite(self.loss[0])
         if not self.scratch.ready[0]:
-            refresh_background(self.weights, self.net, self.scratch.blank)
-            refresh_background(self.target_weights, self.net, self.scratch.target_blank)
+            start_afresh(self.weights, self.net, self.scratch.known)
+            start_afresh(self.target_weights, self.net, self.scratch.target_known)
             self.scratch.ready[0] = True
         return self
 
@@ -108,15 +109,16 @@ def _update(seat: CompiledDQN) -> None:
     """One step of gradient descent on the mini-batch."""
     net, batch, scratch, work = seat.net, seat.replay.scratch, seat.scratch, seat.scratch.work
     if seat.training.target_period:
-        q_values(seat.target_weights, net, batch.after, scratch.target_blank, work)
+        target_weights, target_known = seat.target_weights, scratch.target_known
     else:
-        q_values(seat.weights, net, batch.after, scratch.blank, work)
+        target_weights, target_known = seat.weights, scratch.known
+    q_values(target_weights, net, batch.after, target_known, work)
     for sample in range(len(batch.action)):
         future = batch.continues[sample] * work.q[sample, _greedy(work.q[sample])]
         scratch.targets[sample] = batch.reward[sample] + seat.training.discount * future
-    q_values(seat.weights, net, batch.before, scratch.blank, work)
-    seat.loss[0] += backpropagate(
-        seat.weights, scratch.gradient, net, batch.action, scratch.targets, scratch.blank, work
-    )
+    seat.loss[0] += loss_gradient(
+        seat.weights, scratch.gradient, net, batch.before, batch.action, scratch.targets,
+        scratch.known, work,
+    )  # fmt: skip
     rmsprop(seat.weights, scratch.gradient, seat.mean_square, seat.training)
-    refresh_background(seat.weights, net, scratch.blank)
+    start_afresh(seat.weights, net, scratch.known)

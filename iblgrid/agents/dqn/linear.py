@@ -14,17 +14,25 @@ import numpy as np
 
 from iblgrid.compiled.arrays import Array, zeros
 from iblgrid.compiled.jit import inlined, shared
-from iblgrid.compiled.lanes import Lanes, Width, load, load_row, pair_sums, partial_dot, store
+from iblgrid.compiled.lanes import (
+    Lanes,
+    Width,
+    filled,
+    load,
+    load_row,
+    pair_sums,
+    partial_dot,
+    store,
+)
 
 LANES = 16
-CHUNK = 32  # links whose rows fit in the fastest cache together
 
 
 class Blocks(NamedTuple):
     """Where a stack of blocks lies in a network's flat array of parameters."""
 
     start: int
-    rows: int  # an even number
+    rows: int
     width: Width
 
 
@@ -47,8 +55,25 @@ def link(links: Links, source: int, block: int, target: int) -> None:
 
 
 @inlined
-def _at(blocks: Blocks, block: int, row: int) -> int:
+def row_at(blocks: Blocks, block: int, row: int) -> int:
     return blocks.start + (block * blocks.rows + row) * len(blocks.width) * LANES
+
+
+@inlined
+def add_to(array: Array, index: int | tuple[int, int], row: Lanes, width: Width) -> None:
+    store(array, index, load_row(array, index, width) + row)
+
+
+@inlined
+def clear(array: Array, index: tuple[int, int], width: Width) -> None:
+    store(array, index, filled(load_row(array, index, width), 0.0))
+
+
+@inlined
+def zero_rows(array: Array, rows: int) -> None:
+    for row in range(rows):
+        for column in range(array.shape[1] // LANES):
+            clear(array, (row, column * LANES), (0,))
 
 
 @shared
@@ -62,7 +87,7 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
             sum_a = load_row(outputs, to_a, blocks.width)
             sum_b = load_row(outputs, to_b, blocks.width)
             for row in range(blocks.rows):
-                weight = load_row(weights, _at(blocks, block, row), blocks.width)
+                weight = load_row(weights, row_at(blocks, block, row), blocks.width)
                 sum_a += inputs[a, row] * weight
                 sum_b += inputs[b, row] * weight
             store(outputs, to_a, sum_a)
@@ -71,44 +96,44 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
             a, to_a = source[count - 1], (target[count - 1], 0)
             sum_a = load_row(outputs, to_a, blocks.width)
             for row in range(blocks.rows):
-                sum_a += inputs[a, row] * load_row(weights, _at(blocks, block, row), blocks.width)
+                sum_a += inputs[a, row] * load_row(
+                    weights, row_at(blocks, block, row), blocks.width
+                )
             store(outputs, to_a, sum_a)
 
 
 @shared
-def weight_gradient(
-    gradient: Array, blocks: Blocks, links: Links, inputs: Array, output_gradient: Array
+def backpropagate(
+    weights: Array,
+    gradient: Array,
+    blocks: Blocks,
+    links: Links,
+    inputs: Array,
+    input_gradient: Array,
+    upstream: Array,
 ) -> None:
-    """Add each link's outer product to its block, two rows at a time."""
+    """Add to the gradients of the weights and the inputs, given those of the outputs.
+
+    A block's rows must come in sixteens.
+    """
     for block in range(len(links.count)):
         source, target, count = links.source[block], links.target[block], links.count[block]
-        for first in range(0, count, CHUNK):
-            for pair in range(blocks.rows // 2):
-                at_a, at_b = _at(blocks, block, 2 * pair), _at(blocks, block, 2 * pair + 1)
-                sum_a = load_row(gradient, at_a, blocks.width)
-                sum_b = load_row(gradient, at_b, blocks.width)
-                for each in range(max(first, 0), min(first + CHUNK, count)):
-                    upstream = load_row(output_gradient, (target[each], 0), blocks.width)
-                    sum_a += inputs[source[each], 2 * pair] * upstream
-                    sum_b += inputs[source[each], 2 * pair + 1] * upstream
-                store(gradient, at_a, sum_a)
-                store(gradient, at_b, sum_b)
-
-
-@shared
-def input_gradient(
-    weights: Array, blocks: Blocks, links: Links, gradient: Array, output_gradient: Array
-) -> None:
-    """Add `block @ output_gradient[target]` to `gradient[source]`. Rows come in sixteens."""
-    for block in range(len(links.count)):
-        for each in range(links.count[block]):
-            upstream = load_row(output_gradient, (links.target[block, each], 0), blocks.width)
+        for each in range(count):
+            slope = load_row(upstream, (target[each], 0), blocks.width)
             for sixteen in range(blocks.rows // LANES):
-                at, to = (
-                    _at(blocks, block, sixteen * LANES),
-                    (links.source[block, each], sixteen * LANES),
-                )
-                store(gradient, to, load(gradient, to) + _dots(weights, at, blocks.width, upstream))
+                dots = _dots(weights, row_at(blocks, block, sixteen * LANES), blocks.width, slope)
+                to = (source[each], sixteen * LANES)
+                store(input_gradient, to, load(input_gradient, to) + dots)
+        for pair in range(blocks.rows // 2 if count else 0):  # two rows share each slope
+            at_a, at_b = row_at(blocks, block, 2 * pair), row_at(blocks, block, 2 * pair + 1)
+            sum_a = load_row(gradient, at_a, blocks.width)
+            sum_b = load_row(gradient, at_b, blocks.width)
+            for each in range(count):
+                slope = load_row(upstream, (target[each], 0), blocks.width)
+                sum_a += inputs[source[each], 2 * pair] * slope
+                sum_b += inputs[source[each], 2 * pair + 1] * slope
+            store(gradient, at_a, sum_a)
+            store(gradient, at_b, sum_b)
 
 
 @inlined

@@ -5,55 +5,54 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid.agents.dqn import tower
-from iblgrid.agents.dqn.convolution import add_row
+from iblgrid.agents.dqn.linear import add_to
 from iblgrid.agents.dqn.parameters import HIDDEN_WIDTH, PADDED_UNITS, Architecture
-from iblgrid.agents.dqn.tower import TowerPass
 from iblgrid.compiled.arrays import Array, zeros
 from iblgrid.compiled.jit import inlined, kernel
 from iblgrid.compiled.lanes import if_above, load_row, maximum, partial_dot, store, total
 from iblgrid.worlds.maps import ACTIONS
 
 
-class Activations(NamedTuple):
-    """The network's working, for a mini-batch or for the blank image."""
+class Pass(NamedTuple):
+    """The network's working for one mini-batch."""
 
-    towers: tuple[TowerPass, ...]
-    hidden: Array  # before rectifying
-    hidden_gradient: Array
+    towers: tuple[tower.Pass, ...]
+    hidden: Array  # before rectifying; going backwards, it becomes its gradient
     q: Array
 
     @classmethod
-    def for_batch(cls, net: Architecture, samples: int, window: int) -> Self:
-        return cls._of([TowerPass.for_batch(each, samples, window) for each in net.towers], samples)
+    def empty(cls, net: Architecture, samples: int, window: int) -> Self:
+        towers = tuple(tower.Pass.empty(each, samples, window) for each in net.towers)
+        return cls(towers, *(zeros((samples, n), np.float32) for n in (PADDED_UNITS, ACTIONS)))
+
+
+class Known(NamedTuple):
+    """What has been worked out with one set of weights."""
+
+    towers: tuple[tower.Known, ...]
+    hidden: Array  # on a blank image; going backwards, it becomes its gradient
 
     @classmethod
-    def for_background(cls, net: Architecture) -> Self:
-        return cls._of([TowerPass.for_background(each) for each in net.towers], 1)
-
-    @classmethod
-    def _of(cls, towers: list[TowerPass], samples: int) -> Self:
-        hidden, gradient = (zeros((samples, PADDED_UNITS), np.float32) for _ in range(2))
-        return cls(tuple(towers), hidden, gradient, zeros((samples, ACTIONS), np.float32))
+    def nothing(cls, net: Architecture, work: Pass) -> Self:
+        towers = tuple(map(tower.Known.nothing, net.towers, work.towers))
+        return cls(towers, zeros((1, PADDED_UNITS), np.float32))
 
 
 @kernel
-def refresh_background(weights: Array, net: Architecture, blank: Activations) -> None:
-    """Needed whenever the weights have changed."""
-    store(blank.hidden, (0, 0), load_row(weights, net.hidden_bias, HIDDEN_WIDTH))
+def start_afresh(weights: Array, net: Architecture, known: Known) -> None:
+    """Needed whenever the weights have changed, and after `loss_gradient`."""
+    store(known.hidden, (0, 0), load_row(weights, net.hidden_bias, HIDDEN_WIDTH))
     for index in range(len(net.towers)):
-        tower.background_forward(weights, net.towers[index], blank.towers[index], blank.hidden)
+        tower.start_afresh(weights, net.towers[index], known.towers[index], known.hidden)
 
 
 @kernel
-def q_values(
-    weights: Array, net: Architecture, frames: Array, blank: Activations, work: Activations
-) -> None:
+def q_values(weights: Array, net: Architecture, frames: Array, known: Known, work: Pass) -> None:
     """Fill `work.q` with a row for each frame."""
     for sample in range(len(frames)):
-        store(work.hidden, (sample, 0), load_row(blank.hidden, (0, 0), HIDDEN_WIDTH))
-    for index in range(len(net.towers)):
-        passes = blank.towers[index], work.towers[index]
-        tower.forward(weights, net.towers[index], frames, passes[0], passes[1], work.hidden)
+        store(work.hidden, (sample, 0), load_row(known.hidden, (0, 0), HIDDEN_WIDTH))
+    for i in range(len(net.towers)):
+        tower.forward(weights, net.towers[i], frames, known.towers[i], work.towers[i], work.hidden)
     for sample in range(len(frames)):
         rectified = maximum(load_row(work.hidden, (sample, 0), HIDDEN_WIDTH), 0.0)
         for action in range(ACTIONS):
@@ -68,35 +67,35 @@ def _outgoing(net: Architecture, action: int) -> int:
 
 
 @kernel
-def backpropagate(
+def loss_gradient(
     weights: Array,
     gradient: Array,
     net: Architecture,
+    frames: Array,
     actions: Array,
     targets: Array,
-    blank: Activations,
-    work: Activations,
+    known: Known,
+    work: Pass,
 ) -> float:
-    """After `q_values`: the mean squared error of the actions' values, and its gradient.
-
-    `gradient` must start at zero.
-    """
+    """The mean squared error of the actions' values. Its gradient goes into zeros at `gradient`."""
+    for i in range(len(net.towers)):
+        tower.forget(known.towers[i])
+    q_values(weights, net, frames, known, work)
     loss = np.float32(0)
-    blank.hidden_gradient[:] = 0
     for sample in range(len(actions)):
         error = work.q[sample, actions[sample]] - targets[sample]
         loss += error * error
         slope, at = 2 * error / len(actions), _outgoing(net, actions[sample])
         hidden = load_row(work.hidden, (sample, 0), HIDDEN_WIDTH)
         gradient[net.output_bias + actions[sample]] += slope
-        store(gradient, at, load_row(gradient, at, HIDDEN_WIDTH) + slope * maximum(hidden, 0.0))
+        add_to(gradient, at, slope * maximum(hidden, 0.0), HIDDEN_WIDTH)
         upstream = if_above(hidden, 0.0, slope * load_row(weights, at, HIDDEN_WIDTH), 0.0)
-        store(work.hidden_gradient, (sample, 0), upstream)
-        add_row(blank.hidden_gradient, 0, work.hidden_gradient, sample, 1, HIDDEN_WIDTH)
-    store(gradient, net.hidden_bias, load_row(blank.hidden_gradient, (0, 0), HIDDEN_WIDTH))
-    for index in range(len(net.towers)):
+        store(work.hidden, (sample, 0), upstream)
+        add_to(gradient, net.hidden_bias, upstream, HIDDEN_WIDTH)
+    store(known.hidden, (0, 0), load_row(gradient, net.hidden_bias, HIDDEN_WIDTH))
+    for i in range(len(net.towers)):
+        its_known, its_work = known.towers[i], work.towers[i]
         tower.backward(
-            weights, gradient, net.towers[index], blank.towers[index], work.towers[index],
-            blank.hidden_gradient, work.hidden_gradient,
-        )  # fmt: skip
+            weights, gradient, net.towers[i], its_known, its_work, work.hidden, known.hidden
+        )
     return loss / len(actions)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iblgrid.agents.dqn.convolution import FOUR, Convolution
+from iblgrid.agents.dqn.convolution import Convolution
 from iblgrid.agents.dqn.linear import LANES, Blocks
+from iblgrid.agents.dqn.pooling import FOUR
 from iblgrid.agents.dqn.tower import Tower
 from iblgrid.agents.dqn.training import Training
 from iblgrid.agents.dqn.views import HIDDEN_UNITS, Input
@@ -39,18 +40,17 @@ def architecture(images: tuple[Input, ...]) -> Architecture:
         start, size = size, size + count
         return start
 
-    def layer(height: int, width: int, channels: int, filters: int) -> Convolution:
-        rows = channels + channels % 2
-        taps = Blocks(take(FOUR * rows * filters), rows, width_of(filters))
-        return Convolution.over(height, width, taps, take(filters))
+    def blocks(count: int, rows: int, columns: int) -> Blocks:
+        width = width_of(columns)
+        return Blocks(take(count * rows * len(width) * LANES), rows, width)
 
     towers = []
     for image in images:
-        first = layer(image.height, image.width, len(image.bits), image.filters[0])
-        second = layer(image.height // 2, image.width // 2, *image.filters)
-        rows = image.filters[1]
-        dense = Blocks(take(image.pooled_cells * rows * PADDED_UNITS), rows, HIDDEN_WIDTH)
-        towers.append(Tower(image, first, second, dense))
+        middle, last = image.filters
+        first = blocks(FOUR, len(image.bits), middle), take(middle)
+        taps = blocks(FOUR, middle, last)
+        second = Convolution.over(image.height // 2, image.width // 2, taps, take(last))
+        towers.append(Tower(image, *first, second, blocks(image.pooled_cells, last, HIDDEN_UNITS)))
     starts = take(PADDED_UNITS), take(ACTIONS * PADDED_UNITS), take(LANES)
     return Architecture(tuple(towers), *starts, size)
 
@@ -74,11 +74,10 @@ def _places(net: Architecture) -> list[Array]:
         return start + np.arange(np.prod(shape)).reshape(shape)
 
     places, hidden = [], []
-    for image, first, second, dense in net.towers:
-        channels = len(image.bits), image.filters[0]
-        for layer, rows, filters in zip((first, second), channels, image.filters, strict=True):
-            taps = span(layer.taps.start, 2, 2, layer.taps.rows, filters)
-            places += [taps[:, :, :rows], span(layer.bias, filters)]
+    for image, first, first_bias, second, dense in net.towers:
+        middle, last = image.filters
+        places += [span(first.start, 2, 2, first.rows, middle), span(first_bias, middle)]
+        places += [span(second.taps.start, 2, 2, middle, last), span(second.bias, last)]
         hidden.append(span(dense.start, image.pooled_cells * dense.rows, PADDED_UNITS))
     return [
         *places,

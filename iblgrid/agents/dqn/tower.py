@@ -2,128 +2,141 @@
 
 from typing import NamedTuple, Self
 
-from iblgrid.agents.dqn import convolution
-from iblgrid.agents.dqn.convolution import Cells, Convolution, Pass
-from iblgrid.agents.dqn.linear import Blocks, Links, input_gradient, link, multiply, weight_gradient
-from iblgrid.agents.dqn.views import Input, channel_value
-from iblgrid.compiled.arrays import Array
-from iblgrid.compiled.jit import inlined, shared
-from iblgrid.worlds.maps import NOWHERE
+import numpy as np
+
+from iblgrid.agents.dqn import convolution, patches
+from iblgrid.agents.dqn.convolution import Background, Convolution, Differences, Products
+from iblgrid.agents.dqn.linear import (
+    Blocks,
+    Links,
+    add_to,
+    backpropagate,
+    link,
+    multiply,
+    zero_rows,
+)
+from iblgrid.agents.dqn.patches import KEPT, Patches, Sightings
+from iblgrid.agents.dqn.pooling import FOUR
+from iblgrid.agents.dqn.views import Input
+from iblgrid.compiled.arrays import Array, zeros
+from iblgrid.compiled.jit import inlined
+from iblgrid.compiled.lanes import load_row, store
 
 
 class Tower(NamedTuple):
     image: Input
-    first: Convolution
+    first: Blocks  # a block for each tap
+    first_bias: int
     second: Convolution
     dense: Blocks  # a block for each pooled cell of the second layer
 
 
-class TowerPass(NamedTuple):
-    """A tower's working, for a mini-batch or for the blank image."""
+class Pass(NamedTuple):
+    """A tower's working for one mini-batch."""
 
-    pixels: Cells
-    first: Pass
-    second: Pass
+    seen: Sightings
+    differences: Differences
     links: Links  # into the hidden layer
+    feature_gradient: Array  # by patch
 
     @classmethod
-    def for_batch(cls, tower: Tower, samples: int, window: int) -> Self:
-        # A window's influence spreads by a cell in each convolution, and halves in each pool.
-        reach = window // 2 + 1
-        first, second = (
-            Pass.empty(samples * min(side**2, len(layer.kind)), filters, len(layer.kind))
-            for layer, side, filters in zip(
-                (tower.first, tower.second), (reach + 1, reach // 2 + 2), tower.image.filters,
-                strict=True,
-            )
-        )  # fmt: skip
-        pixels = Cells.empty(samples * window**2 + 1, tower.first.taps.rows)
-        return cls(pixels, first, second, Links.empty(len(tower.second.kind), samples))
+    def empty(cls, tower: Tower, samples: int, window: int) -> Self:
+        seen, (first, second) = Sightings.empty(samples, window), tower.image.filters
+        differences = Differences.empty(tower.second, samples, len(seen.patch), second)
+        links = Links.empty(len(tower.second.kind), samples)
+        return cls(seen, differences, links, zeros((len(seen.patch), first), np.float32))
+
+
+class Known(NamedTuple):
+    """What has been worked out with one set of weights, and holds until they change."""
+
+    blank: Background
+    blank_links: Links  # from every cell's background into the hidden layer
+    patches: Patches
+    products: Products
 
     @classmethod
-    def for_background(cls, tower: Tower) -> Self:
-        links = Links.empty(len(tower.second.kind), 1)
+    def nothing(cls, tower: Tower, work: Pass) -> Self:
+        links, (first, second) = Links.empty(len(tower.second.kind), 1), tower.image.filters
         for cell, kind in enumerate(tower.second.kind):
             link(links, kind, cell, 0)
-        first, second = tower.image.filters
-        pixels = Cells.empty(1, tower.first.taps.rows)
-        return cls(pixels, tower.first.background(first), tower.second.background(second), links)
+        met = Patches.none(len(work.seen.patch), first)
+        products = Products.none(len(met.features), second)
+        return cls(Background.of(tower.second, second), links, met, products)
 
 
-@shared
-def background_forward(weights: Array, tower: Tower, blank: TowerPass, hidden: Array) -> None:
-    convolution.background_forward(weights, tower.first, blank.pixels.values, blank.first)
-    convolution.background_forward(weights, tower.second, blank.first.pooled.values, blank.second)
-    multiply(weights, tower.dense, blank.links, blank.second.pooled.values, hidden)
+@inlined
+def forget(known: Known) -> None:
+    known.products.known[: FOUR * known.patches.known.met[0]] = False
+    patches.forget(known.patches)
+
+
+@inlined
+def start_afresh(weights: Array, tower: Tower, known: Known, hidden: Array) -> None:
+    """Work out the background, and add its share to the one row of `hidden`."""
+    forget(known)
+    store(known.blank.inputs, (0, 0), load_row(weights, tower.first_bias, tower.first.width))
+    convolution.background_forward(weights, tower.second, known.blank)
+    multiply(weights, tower.dense, known.blank_links, known.blank.pooled.values, hidden)
 
 
 @inlined
 def forward(
-    weights: Array, tower: Tower, frames: Array, blank: TowerPass, work: TowerPass, hidden: Array
+    weights: Array, tower: Tower, frames: Array, known: Known, work: Pass, hidden: Array
 ) -> None:
-    _list_pixels(tower.image, frames, work.pixels)
-    convolution.forward(weights, tower.first, work.pixels, blank.first, work.first)
-    convolution.forward(weights, tower.second, work.first.pooled, blank.second, work.second)
-    features = work.second.pooled
+    """Add the differences from the background to each frame's row of `hidden`."""
+    met, differences = known.patches, work.differences
+    if met.known.met[0] > KEPT:
+        forget(known)
+    first_new = met.known.met[0]
+    patches.find(tower.image, frames, met.known, work.seen)
+    patches.forward(weights, tower.image, tower.first, met, first_new)
+    convolution.connect(tower.second, work.seen, known.products, differences)
+    convolution.forward(
+        weights, tower.second, met.features, known.products.values, known.blank.pooled, differences
+    )
     work.links.count[:] = 0
-    for row in range(features.count[0]):
-        link(work.links, row, features.cell[row], features.sample[row])
-    multiply(weights, tower.dense, work.links, features.values, hidden)
+    for row in range(differences.count[0]):
+        link(work.links, row, differences.cell[row], differences.sample[row])
+    multiply(weights, tower.dense, work.links, differences.pooled.values, hidden)
 
 
-@shared
-def _list_pixels(image: Input, frames: Array, pixels: Cells) -> None:
-    """The pixels of each frame that are not blank."""
-    shown = count = 0
-    for bit in image.bits:
-        shown |= bit
-    for sample in range(len(frames)):
-        first = count
-        for place in range(image.pixel.shape[1]):
-            # Written either way and kept only if wanted, as a branch here would be unpredictable.
-            pixels.cell[count] = place
-            on_map = image.pixel[frames[sample, 0], place] != NOWHERE
-            count += on_map & (frames[sample, 1 + place] & shown != 0)
-        for row in range(first, count):
-            place = pixels.cell[row]
-            pixels.sample[row], pixels.cell[row] = sample, image.pixel[frames[sample, 0], place]
-            for channel in range(len(image.bits)):
-                pixels.values[row, channel] = channel_value(
-                    image, frames[sample, 1 + place], channel
-                )
-    pixels.count[0] = count
-
-
-@shared
+@inlined
 def backward(
     weights: Array,
     gradient: Array,
     tower: Tower,
-    blank: TowerPass,
-    work: TowerPass,
-    blank_hidden_gradient: Array,
-    hidden_gradient: Array,
+    known: Known,
+    work: Pass,
+    upstream: Array,
+    summed: Array,
 ) -> None:
-    for each, upstream in ((work, hidden_gradient), (blank, blank_hidden_gradient)):
-        features = each.second.pooled
-        weight_gradient(gradient, tower.dense, each.links, features.values, upstream)
-        _clear_gradient(features)
-        input_gradient(weights, tower.dense, each.links, features.gradient, upstream)
-    middle, blank_middle = work.first.pooled, blank.first.pooled
-    convolution.backward(
-        gradient, tower.second, middle, blank_middle.values, blank.second, work.second
+    """From the hidden layer's gradients, and their sum over the frames, to the weights'.
+
+    It follows a `forward` that began with no patch known, and uses up `known`.
+    """
+    blank, met, differences, taps = known.blank, known.patches, work.differences, tower.second.taps
+    pooled, usual, products = differences.pooled, blank.pooled, known.products.values
+    zero_rows(pooled.gradient, differences.count[0])
+    zero_rows(usual.gradient, len(usual.gradient))
+    backpropagate(
+        weights, gradient, tower.dense, work.links, pooled.values, pooled.gradient, upstream
     )
-    for each in (work, blank):
-        links, upstream = each.second.links, each.second.sums_gradient
-        _clear_gradient(each.first.pooled)
-        input_gradient(weights, tower.second.taps, links, each.first.pooled.gradient, upstream)
-    convolution.backward(
-        gradient, tower.first, work.pixels, blank.pixels.values, blank.first, work.first
+    backpropagate(
+        weights, gradient, tower.dense, known.blank_links, usual.values, usual.gradient, summed
     )
 
+    zero_rows(products, FOUR * met.known.met[0])
+    convolution.backward(tower.second, products, usual, differences)
+    for row in range(len(usual.sums)):
+        add_to(gradient, tower.second.bias, load_row(usual.sums, (row, 0), taps.width), taps.width)
+    zero_rows(work.feature_gradient, met.known.met[0])
+    zero_rows(blank.input_gradient, 1)
+    links = differences.new_products
+    backpropagate(weights, gradient, taps, links, met.features, work.feature_gradient, products)
+    backpropagate(
+        weights, gradient, taps, blank.links, blank.inputs, blank.input_gradient, usual.sums
+    )
 
-@inlined
-def _clear_gradient(cells: Cells) -> None:
-    for row in range(cells.count[0]):
-        for channel in range(cells.gradient.shape[1]):
-            cells.gradient[row, channel] = 0
+    store(gradient, tower.first_bias, load_row(blank.input_gradient, (0, 0), tower.first.width))
+    patches.backward(gradient, tower.image, tower.first, met, work.feature_gradient)

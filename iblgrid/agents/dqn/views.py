@@ -3,14 +3,15 @@
 Each tower is convolution, pooling, convolution, pooling. Their outputs meet in a hidden layer.
 """
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from iblgrid.compiled.arrays import Array, constant
-from iblgrid.compiled.jit import inlined, kernel
+from iblgrid.compiled.jit import kernel
 from iblgrid.worlds.base import SELF, Optics
-from iblgrid.worlds.maps import ACTIONS, NOWHERE
+from iblgrid.worlds.maps import ACTIONS
 
 View = Literal["local", "relative", "merged"]
 
@@ -25,7 +26,8 @@ class Input(NamedTuple):
     height: int
     width: int
     filters: tuple[int, int]
-    pixel: Array  # at [agent's cell, place in the window], or NOWHERE off the map
+    origin: Array  # by the agent's cell: the row and column of the window's north-west corner
+    shown: int  # all its channels' bits
     bits: Array  # by channel
     values: Array  # by channel: 1, or -1 for hidden cells
 
@@ -51,45 +53,38 @@ def inputs(view: View, optics: Optics) -> tuple[Input, ...]:
 
 
 def _window(optics: Optics, bits: list[int], filters: tuple[int, int]) -> Input:
-    pixel = np.tile(np.arange(optics.window**2), (optics.height * optics.width, 1))
-    return Input(optics.window, optics.window, filters, *_tables(optics, pixel, bits))
+    origin = np.zeros((optics.height * optics.width, 2))
+    return Input(optics.window, optics.window, filters, *_tables(optics, origin, bits))
 
 
 def _whole_map(optics: Optics, bits: list[int], filters: tuple[int, int]) -> Input:
-    numbers = np.arange(optics.height * optics.width).reshape(optics.height, optics.width)
-    padded = np.pad(numbers, optics.window // 2, constant_values=NOWHERE)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (optics.window, optics.window))
-    pixel = windows.reshape(numbers.size, -1)
-    return Input(optics.height, optics.width, filters, *_tables(optics, pixel, bits))
+    origin = np.indices((optics.height, optics.width)).reshape(2, -1).T - optics.window // 2
+    return Input(optics.height, optics.width, filters, *_tables(optics, origin, bits))
 
 
-def _tables(optics: Optics, pixel: Array, bits: list[int]) -> tuple[Array, Array, Array]:
+def _tables(optics: Optics, origin: Array, bits: list[int]) -> tuple[Array, int, Array, Array]:
     values = np.array([-1 if bit == optics.hidden else 1 for bit in bits], np.float32)
-    return constant(pixel.astype(np.int32)), constant(np.array(bits, np.int32)), constant(values)
-
-
-@inlined
-def channel_value(image: Input, contents: int, channel: int) -> np.float32:
-    return image.values[channel] if contents & image.bits[channel] else np.float32(0)
+    origin, channels = origin.astype(np.int32), np.array(bits, np.int32)
+    return constant(origin), sum(bits), constant(channels), constant(values)
 
 
 @kernel
-def paint(image: Input, frames: Array, canvas: Array) -> None:
-    """Draw frames on zeros at [frame, channel, pixel]."""
+def paint(image: Input, frames: Array, window: int, canvas: Array) -> None:
+    """Draw frames on zeros at [frame, channel, y, x]."""
     for sample in range(len(frames)):
-        for place in range(image.pixel.shape[1]):
-            pixel = image.pixel[frames[sample, 0], place]
-            if pixel != NOWHERE:
+        top, left = image.origin[frames[sample, 0], 0], image.origin[frames[sample, 0], 1]
+        for y in range(max(top, 0), min(top + window, image.height)):
+            for x in range(max(left, 0), min(left + window, image.width)):
                 for channel in range(len(image.bits)):
-                    value = channel_value(image, frames[sample, 1 + place], channel)
-                    canvas[sample, channel, pixel] = value
+                    if frames[sample, 1 + (y - top) * window + x - left] & image.bits[channel]:
+                        canvas[sample, channel, y, x] = image.values[channel]
 
 
 def dense_images(image: Input, frames: Array) -> Array:
     """Frames as a batch of images, channels first."""
-    canvas = np.zeros((len(frames), len(image.bits), image.height * image.width), np.float32)
-    paint(image, frames, canvas)
-    return canvas.reshape(-1, *image.shape)
+    canvas = np.zeros((len(frames), *image.shape), np.float32)
+    paint(image, frames, math.isqrt(frames.shape[1] - 1), canvas)
+    return canvas
 
 
 def initial_weights(images: tuple[Input, ...], seed: np.random.SeedSequence) -> list[Array]:
