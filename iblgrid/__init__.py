@@ -4,42 +4,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from iblgrid.analysis.intervals import contrast, summarise
-    from iblgrid.analysis.metrics import (
-        coordination,
-        division_of_labour,
-        efficiency,
-        specialization,
-    )
-    from iblgrid.api import design, report, run
-    from iblgrid.cli import main
-    from iblgrid.errors import IblgridError
-    from iblgrid.study.design import Design
-    from iblgrid.study.results import Results
+    from iblgrid.agents.ibl.standalone import IBLAgent as IBLAgent
+    from iblgrid.analysis.intervals import contrast as contrast
+    from iblgrid.analysis.intervals import summarise as summarise
+    from iblgrid.analysis.metrics import coordination as coordination
+    from iblgrid.analysis.metrics import division_of_labour as division_of_labour
+    from iblgrid.analysis.metrics import efficiency as efficiency
+    from iblgrid.analysis.metrics import specialization as specialization
+    from iblgrid.api import design as design
+    from iblgrid.api import load as load
+    from iblgrid.api import report as report
+    from iblgrid.api import run as run
+    from iblgrid.cli import main as main
+    from iblgrid.environment import parallel_env as parallel_env
+    from iblgrid.errors import IblgridError as IblgridError
+    from iblgrid.results import Results as Results
+    from iblgrid.study.design import Design as Design
+    from iblgrid.study.design import Part as Part
+    from iblgrid.study.trained import Team as Team
 
-__all__ = [
-    "Design",
-    "IblgridError",
-    "Results",
-    "contrast",
-    "coordination",
-    "design",
-    "division_of_labour",
-    "efficiency",
-    "main",
-    "report",
-    "run",
-    "specialization",
-    "summarise",
-]
-
-_HOMES = ("errors", "cli", "analysis.metrics", "analysis.intervals", "api")
+_EXPORTS = {
+    "agents.ibl.standalone": ["IBLAgent"],
+    "analysis.intervals": ["contrast", "summarise"],
+    "analysis.metrics": ["coordination", "division_of_labour", "efficiency", "specialization"],
+    "api": ["design", "load", "report", "run"],
+    "cli": ["main"],
+    "environment": ["parallel_env"],
+    "errors": ["IblgridError"],
+    "results": ["Results"],
+    "study.design": ["Design", "Part"],
+    "study.trained": ["Team"],
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `iblgrid --help` loads neither numba nor pandas."""
-    if name in __all__:
-        for home in _HOMES:
-            if found := getattr(import_module(f"iblgrid.{home}"), name, None):
-                return found
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"iblgrid.{module}"), name))
     raise AttributeError(f"module 'iblgrid' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [name for names in _EXPORTS.values() for name in names]

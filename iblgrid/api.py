@@ -1,24 +1,30 @@
 """Running a study and reporting on it: what the command line does, as functions."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from iblgrid.errors import IblgridError, unknown
-from iblgrid.replications import study_named
+from iblgrid.replications import STUDIES, study_for
+from iblgrid.results import Results
 from iblgrid.study.design import Design
+from iblgrid.study.designfile import read_design
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.results import Results
-from iblgrid.study.runner import play_missing
+from iblgrid.study.names import for_file
+from iblgrid.study.runner import Options, play_missing, require_storable
 from iblgrid.study.store import Store
 from iblgrid.study.tables import write_tables
-from iblgrid.study.workers import core_count
+from iblgrid.study.workers import cluster, job_count
 
 FORMATS = ("png", "pdf", "svg")
-MAX_JOBS = 1024
 
 
-def design(name: str) -> Design:
-    """The design of a built-in study."""
-    return study_named(name).design
+def design(study: str | Path) -> Design:
+    """The design of a built-in study, or the one in a TOML file."""
+    if study in STUDIES:
+        return STUDIES[str(study)].design
+    if Path(study).suffix.lower() == ".toml" or Path(study).is_file():
+        return read_design(Path(study))
+    raise unknown("study", study, [*STUDIES, "a .toml file"])
 
 
 def run(
@@ -28,29 +34,42 @@ def run(
     figures: bool | str | Path = True,
     format: str = "png",
     jobs: int | None = None,
+    scheduler: str | None = None,
+    save_teams: bool = False,
     fresh: bool = False,
     carry_on: bool = False,
     progress: bool = True,
 ) -> Results:
     """Play whatever `out` lacks of a design, then write its tables and figures.
 
-    `figures` is True for `out/figures`, False for none, or a folder. `jobs` defaults to all cores.
-    `fresh` discards what `out` holds; `carry_on` keeps runs made by another version of the source.
+    `figures` is True for `out/figures`, False for none, or a folder. `jobs` defaults to all cores,
+    and `scheduler` is a Dask scheduler's address. `fresh` discards what `out` holds, and
+    `carry_on` keeps runs that another version of the source made.
     """
-    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
-        raise IblgridError(f"jobs={jobs} is not valid: it should be from 1 to {MAX_JOBS}")
-    _check_format(format)
-    manifest = Manifest.of(design)
-    store = Store(Path("results", design.name) if out is None else Path(out))
-    with store.claimed(manifest, fresh=fresh):
-        jobs = jobs or core_count()
-        failures = play_missing(manifest, store, jobs=jobs, carry_on=carry_on, progress=progress)
-        if not failures:
-            return report(store.folder, figures=figures, format=format)
+    require_format(format)
+    manifest, jobs = Manifest.of(design), job_count(jobs)
+    if save_teams:
+        require_storable(manifest)
+    store = Store(Path("results", for_file(design.name)) if out is None else Path(out))
+    with (
+        cluster(scheduler) if scheduler else nullcontext() as workers,
+        store.claimed(manifest, fresh=fresh),
+    ):
+        failures = play_missing(
+            manifest, store, Options(jobs, workers, carry_on, save_teams, progress)
+        )
+        results = Results(store.folder, manifest)
         if store.has_runs():
-            report(store.folder, figures=figures, format=format)
-    others = f" ({len(failures) - 1} more failed)" if failures[1:] else ""
-    raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {store.folder}")
+            _report(results, store, figures, format)
+    if failures:
+        others = f" ({len(failures) - 1} more failed)" if failures[1:] else ""
+        raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {store.folder}")
+    return results
+
+
+def load(folder: str | Path) -> Results:
+    """Open a results folder for reading."""
+    return Results(folder)
 
 
 def report(
@@ -60,9 +79,14 @@ def report(
 
     A folder with tables but no stored runs, as in `data/`, gets its figures from the tables.
     """
-    _check_format(format)
+    require_format(format)
     results = Results(folder)
-    study, store = study_named(results.design.name), Store(results.folder)
+    _report(results, Store(results.folder), figures, format)
+    return results
+
+
+def _report(results: Results, store: Store, figures: bool | str | Path, format: str) -> None:
+    study = study_for(results.design)
     if store.has_runs() or not results.has("summary"):
         write_tables(study, results.manifest, store)
     if figures:
@@ -70,9 +94,8 @@ def report(
 
         where = results.folder / "figures" if figures is True else Path(figures)
         save_figures(study.figures(results), where, format, results.unfinished)
-    return results
 
 
-def _check_format(format: str) -> None:
+def require_format(format: str) -> None:
     if format not in FORMATS:
         raise unknown("figure format", format, FORMATS)

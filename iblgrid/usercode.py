@@ -66,4 +66,7 @@ UserCode = Annotated[Callable[..., Any] | str, PlainSerializer(fingerprint, when
 
 def require_callable(name: str, code: Any) -> None:
     if isinstance(code, str):
-        raise IblgridError(f"{name} must be a Python function or class, given from a script")
+        raise IblgridError(
+            f"{name} must be a Python function or class: give it from a script, "
+            "or name one in the file of --models"
+        )

@@ -1,7 +1,12 @@
 """The kinds of agent. They know no study."""
 
 from iblgrid.agents.base import Learner
+from iblgrid.agents.chance import Random
+from iblgrid.agents.custom import Custom, PyIBL
 from iblgrid.agents.dqn.settings import DQN
 from iblgrid.agents.ibl.settings import IBL
+from iblgrid.agents.planner import Planner
+from iblgrid.agents.tabular import QLearning
 
-LEARNERS: dict[str, type[Learner]] = {learner.name: learner for learner in (IBL, DQN)}
+KINDS = IBL, DQN, QLearning, Random, Planner, PyIBL, Custom
+LEARNERS: dict[str, type[Learner]] = {kind.name: kind for kind in KINDS}

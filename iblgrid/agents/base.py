@@ -31,6 +31,17 @@ class Learner(Settings):
     """The settings of one kind of agent, from which each run builds its own seats."""
 
     name: ClassVar[str]
+    built_in_settings: ClassVar[tuple[str, ...]] = ()  # those that a trained agent cannot change
+
+    frozen: bool = False
+    """Act on what is already known, and learn nothing more."""
+
+    def is_compiled(self, engine: Engine) -> bool:
+        return True
+
+    def is_storable(self, engine: Engine) -> bool:
+        """Whether its seats can be checkpointed, saved and frozen."""
+        return True
 
     def check(self, world: WorldSettings, engine: Engine) -> None:
         """Refuse, before anything runs, what this learner cannot do."""

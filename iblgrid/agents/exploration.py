@@ -1,9 +1,11 @@
 """Epsilon-greedy exploration, with an epsilon that decays after each episode."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
+from iblgrid.agents.base import Learner
 from iblgrid.compiled.arrays import Array
 from iblgrid.compiled.jit import kernel
 from iblgrid.compiled.random import below, generator, uniform
@@ -18,9 +20,22 @@ class Exploration(NamedTuple):
     decay: float
     floor: float
 
-    @classmethod
-    def starting(cls, seed: np.random.SeedSequence, at: float, decay: float, floor: float) -> Self:
-        return cls(generator(seed), np.full(1, max(at, floor), np.float64), decay, floor)
+
+class Explorer(Learner):
+    """The settings that the two kinds of Q-learner share."""
+
+    discount: float = Field(0.9, ge=0, le=1)
+    """What a reward one step later is worth."""
+    epsilon_start: float = Field(1, ge=0, le=1)
+    """The chance of a random move in the first episode. A loaded agent keeps its own if lower."""
+    epsilon_decay: float = Field(0.9998, ge=0, le=1)
+    """Epsilon is multiplied by this after each episode."""
+    epsilon_end: float = Field(0, ge=0, le=1)
+    """Epsilon decays no further than this."""
+
+    def exploration(self, seed: np.random.SeedSequence) -> Exploration:
+        epsilon = np.full(1, self.epsilon_start, np.float64)
+        return Exploration(generator(seed), epsilon, self.epsilon_decay, self.epsilon_end)
 
 
 @kernel
@@ -33,4 +48,5 @@ def explore(exploration: Exploration) -> int:
 
 @kernel
 def decay_epsilon(exploration: Exploration) -> None:
-    exploration.epsilon[0] = max(exploration.epsilon[0] * exploration.decay, exploration.floor)
+    epsilon = exploration.epsilon[0]
+    exploration.epsilon[0] = max(epsilon * exploration.decay, min(epsilon, exploration.floor))

@@ -1,6 +1,7 @@
 """A team hands each call of the episode loop to the seat of the agent that it names."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from iblgrid.agents.base import Seat
 from iblgrid.compiled.arrays import Array
 from iblgrid.compiled.jit import compiled_methods, kernel
-from iblgrid.compiled.packing import ROW_WORDS, pack, unpack
+from iblgrid.compiled.packing import Packed, call, entry_point, unpack
 from iblgrid.worlds.base import World
+
+SEAT, ACT, LEARN, END_EPISODE = range(4)
 
 
 class PythonTeam:
@@ -30,65 +33,46 @@ class PythonTeam:
 
 @compiled_methods
 class CompiledTeam(NamedTuple):
-    """The seats of one kind, and a team of the other kinds.
+    """Compiled seats of any kinds. It holds addresses, so it must not outlive what was packed."""
 
-    Its type says which kinds play but not how many or where, so one compilation serves them all.
-    """
-
-    packed: Array  # a row for each agent
-    example: Any  # a seat of this kind, which tells numba how to read the rows
-    seated: Array  # by agent: whether it is of this kind
-    others: Any  # a CompiledTeam, or Nobody
+    world: int
+    addresses: Array  # by agent: of its seat, and of that seat's three methods
 
     @kernel
     def act(self, world: World, agent: int) -> int:
-        if self.seated[agent]:
-            return unpack(self.packed[agent], self.example).act(world, agent)
-        return self.others.act(world, agent)
+        return call(self.addresses[agent, ACT], self.addresses[agent, SEAT], self.world, agent)
 
     @kernel
     def learn(self, world: World, agent: int) -> None:
-        if self.seated[agent]:
-            unpack(self.packed[agent], self.example).learn(world, agent)
-        else:
-            self.others.learn(world, agent)
+        call(self.addresses[agent, LEARN], self.addresses[agent, SEAT], self.world, agent)
 
     @kernel
     def end_episode(self, world: World, agent: int) -> None:
-        if self.seated[agent]:
-            unpack(self.packed[agent], self.example).end_episode(world, agent)
-        else:
-            self.others.end_episode(world, agent)
+        call(self.addresses[agent, END_EPISODE], self.addresses[agent, SEAT], self.world, agent)
 
 
-@compiled_methods
-class Nobody(NamedTuple):
-    """The end of a chain of kinds, which no call reaches."""
-
-    unused: int = 0
-
-    @kernel
-    def act(self, world: World, agent: int) -> int:
-        return 0
-
-    @kernel
-    def learn(self, world: World, agent: int) -> None:
-        pass
-
-    @kernel
-    def end_episode(self, world: World, agent: int) -> None:
-        pass
+def compiled_team(world: Packed, seats: Sequence[Packed]) -> CompiledTeam:
+    rows = [(seat.address, *_methods(seat.kind, world.kind)) for seat in seats]
+    return CompiledTeam(world.address, np.array(rows, np.int64))
 
 
-def is_compiled(seats: Sequence[Seat]) -> bool:
-    return all(isinstance(seat, tuple) for seat in seats)
+@cache
+def _methods(seat_kind: Any, world_kind: Any) -> list[int]:
+    return [entry_point(method, seat_kind, world_kind) for method in (_act, _learn, _end_episode)]
 
 
-def compiled_team(seats: Sequence[Seat]) -> CompiledTeam:
-    """The team of these seats. It borrows their arrays, so it must not outlive them."""
-    packed = np.empty((len(seats), ROW_WORDS), np.int64)
-    kinds = [pack(row, seat) for row, seat in zip(packed, seats, strict=True)]
-    team: Any = Nobody()
-    for kind in sorted(set(kinds)):
-        team = CompiledTeam(packed, seats[kinds.index(kind)], np.array(kinds) == kind, team)
-    return team
+@kernel
+def _act(seat: int, world: int, agent: int, seat_kind: Any, world_kind: Any) -> np.int64:
+    return np.int64(unpack(seat, seat_kind).act(unpack(world, world_kind), agent))
+
+
+@kernel
+def _learn(seat: int, world: int, agent: int, seat_kind: Any, world_kind: Any) -> int:
+    unpack(seat, seat_kind).learn(unpack(world, world_kind), agent)
+    return agent
+
+
+@kernel
+def _end_episode(seat: int, world: int, agent: int, seat_kind: Any, world_kind: Any) -> int:
+    unpack(seat, seat_kind).end_episode(unpack(world, world_kind), agent)
+    return agent

@@ -7,45 +7,71 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from iblgrid.analysis.metrics import grouped
-
 RUN_KEYS = ["map", "replicate"]
 CONFIDENCE = 0.95
+EFFECT = ["effect", "ci_low", "ci_high", "n"]
 
 
 def unit(runs: pd.DataFrame) -> str:
     return "map" if runs["map"].nunique() > 1 else "replicate"
 
 
-def intervals(values: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """`mean`, `ci_low`, `ci_high` and `n` of `value` in each group of independent rows."""
-    groups = values.groupby(by, observed=True, dropna=False, sort=False)["value"]
-    mean, n = groups.mean(), groups.count()
-    margin = stdtrit(n - 1, (1 + CONFIDENCE) / 2) * groups.std() / np.sqrt(n)
-    table = pd.DataFrame({"mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "n": n})
-    return table[n > 0].reset_index()
+def _groups(table: pd.DataFrame, by: list[str]) -> pd.api.typing.DataFrameGroupBy:
+    """In the order of the table. With no keys, all rows are one group."""
+    keys = by or np.zeros(len(table), int)
+    return table.groupby(keys, observed=True, dropna=False, sort=False)
+
+
+def _margin(spread: pd.Series | float, n: pd.Series | int) -> pd.Series | float:
+    return stdtrit(n - 1, (1 + CONFIDENCE) / 2) * spread / np.sqrt(n)
 
 
 def summarise(runs: pd.DataFrame, by: list[str], metrics: list[str]) -> pd.DataFrame:
     """Each metric's mean and interval in each group of a table like `runs.csv`."""
-    keys = [*by, unit(runs)]
-    units = runs.groupby(keys, observed=True, dropna=False, sort=False)[metrics].mean()
-    values = units.rename_axis(columns="metric").stack(future_stack=True).rename("value")
-    return intervals(values.reset_index(), [*by, "metric"])
-
-
-def per_unit(runs: pd.DataFrame, metric: str, **levels: object) -> pd.Series:
-    """Each unit's mean of a metric over the runs that have these levels."""
-    chosen = runs[(runs[list(levels)] == pd.Series(levels, dtype=object)).all(axis=1)]
-    return grouped(chosen, [unit(runs)])[metric].mean()
+    group = _groups(runs, by).ngroup()
+    many_maps = runs["map"].groupby(group).transform("nunique") > 1
+    units = runs[metrics].groupby([group, runs["map"].where(many_maps, runs["replicate"])]).mean()
+    mean, spread, n = (
+        units.groupby(level=0).agg(f).to_numpy().ravel() for f in ("mean", "std", "count")
+    )
+    with np.errstate(all="ignore"):  # one unit has no interval
+        margin = _margin(spread, n)
+    labels = runs.loc[~group.duplicated().to_numpy(), by]
+    table = labels.iloc[np.arange(len(labels)).repeat(len(metrics))].assign(
+        metric=metrics * len(labels), mean=mean, ci_low=mean - margin, ci_high=mean + margin, n=n
+    )
+    return table[n > 0].reset_index(drop=True)
 
 
 def estimate(effects: pd.Series) -> pd.Series:
     """`effect`, `ci_low`, `ci_high` and `n` of one effect, measured in each unit."""
-    row = intervals(pd.DataFrame({"group": 0, "value": effects.to_numpy()}), ["group"]).iloc[0]
-    return row.drop("group").rename({"mean": "effect"})
+    mean, n = effects.mean(), effects.count()
+    margin = _margin(effects.std(), n) if n > 1 else np.nan
+    return pd.Series([mean, mean - margin, mean + margin, n], EFFECT)
 
 
 def contrast(runs: pd.DataFrame, metric: str, factor: str, a: object, b: object) -> pd.Series:
-    """Level `a` minus level `b` of a factor, paired by unit and averaged over other factors."""
-    return estimate(per_unit(runs, metric, **{factor: a}) - per_unit(runs, metric, **{factor: b}))
+    """Level `a` minus level `b` of a factor, paired by unit and averaged over the other factors.
+
+    The factors are the columns before `map`. Only conditions run at both levels count.
+    """
+    others = [column for column in runs.columns[: runs.columns.get_loc("map")] if column != factor]
+    pair = runs[runs[factor].isin([a, b]) & runs[metric].notna()]
+    pair = pair.assign(unit=pair[unit(pair)])
+    cell = _groups(pair, [*others, "unit"]).ngroup()
+    of_a, of_b = (
+        pair[metric].where(pair[factor] == level).groupby(cell).mean() for level in (a, b)
+    )
+    return estimate((of_a - of_b).groupby(pair["unit"].groupby(cell).first()).mean())
+
+
+def main_effects(runs: pd.DataFrame, factors: list[str], metrics: list[str]) -> pd.DataFrame:
+    """For each factor and metric, the contrast of each level with the first."""
+    rows = []
+    for factor in factors:
+        levels = runs[factor].dropna().unique()
+        for level, metric in ((level, metric) for level in levels[1:] for metric in metrics):
+            effect = contrast(runs, metric, factor, level, levels[0])
+            rows.append([factor, str(level), str(levels[0]), metric, *effect])
+    table = pd.DataFrame(rows, columns=["factor", "level", "baseline", "metric", *EFFECT])
+    return table[table["n"] > 0].astype({"n": int})

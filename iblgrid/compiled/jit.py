@@ -12,7 +12,14 @@ from typing import Any, TypeVar
 
 import numba
 from numba import types
-from numba.extending import is_jitted, overload_method, register_jitable
+from numba.extending import (
+    is_jitted,
+    models,
+    overload_method,
+    register_jitable,
+    register_model,
+    typeof_impl,
+)
 from platformdirs import user_cache_dir
 
 from iblgrid.source import source_hash
@@ -61,8 +68,18 @@ def shared(function: Function) -> Function:
     return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
+class TupleWithMethods(types.NamedTuple):
+    """A numba type of our own, so that the methods do not leak into other programs' tuples."""
+
+
+register_model(TupleWithMethods)(models.TupleModel)
+
+
 def compiled_methods(cls: Class) -> Class:
     """Let kernels call the `@kernel` methods of a NamedTuple, as Python already can."""
+    typeof_impl.register(
+        cls, lambda value, _: TupleWithMethods(list(map(numba.typeof, value)), cls)
+    )
     for name, member in vars(cls).items():
         if is_jitted(member) and name not in _exposed:
             _exposed.add(name)
@@ -71,9 +88,9 @@ def compiled_methods(cls: Class) -> Class:
 
 
 def _expose(name: str, example: Callable[..., Any]) -> None:
-    # numba keeps one definition of a name for all NamedTuples, so it looks up the class itself.
+    # numba keeps one definition of a name for all such tuples, so it looks up the class itself.
     # Methods that share a name must therefore share their parameters.
-    @overload_method(types.BaseNamedTuple, name, jit_options=INLINED, strict=False)
+    @overload_method(TupleWithMethods, name, jit_options=INLINED, strict=False)
     @wraps(example)
     def method(self: Any, *arguments: Any) -> Any:
         return getattr(getattr(self.instance_class, name, None), "py_func", None)

@@ -35,6 +35,12 @@ def below(rng: Array, limit: int) -> int:
     return int(uniform(rng) * limit)
 
 
+@kernel
+def random_below(rng: Array, limit: int) -> int:
+    """`below`, for Python to call."""
+    return below(rng, limit)
+
+
 @inlined
 def shuffle(rng: Array, values: Array) -> None:
     """Put `values` in a uniformly random order, in place."""
@@ -44,18 +50,24 @@ def shuffle(rng: Array, values: Array) -> None:
 
 
 @inlined
+def highest(values: Array) -> float:
+    top = values[0]
+    for index in range(1, len(values)):
+        top = max(top, values[index])
+    return top
+
+
+@inlined
 def best(rng: Array, values: Array) -> int:
     """The index of the highest value, ties broken at random."""
-    highest = values[0]
-    for index in range(1, len(values)):
-        highest = max(highest, values[index])
+    top = highest(values)
     ties = choice = 0
     for index in range(len(values)):
-        ties += values[index] == highest
-        choice = index if values[index] == highest else choice
+        ties += values[index] == top
+        choice = index if values[index] == top else choice
     if ties > 1:
         for _ in range(below(rng, ties)):
             choice -= 1
-            while values[choice] != highest:
+            while values[choice] != top:
                 choice -= 1
     return choice

@@ -15,10 +15,6 @@ from iblgrid.compiled.arrays import Array, aligned
 State = TypeVar("State")
 
 
-def is_storable(state: Any) -> bool:
-    return isinstance(state, tuple) or hasattr(state, "snapshot")
-
-
 def _parts(state: Any) -> dict[str, Any]:
     """The fields of a NamedTuple that can change."""
     return {

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import ListedColormap
@@ -13,9 +14,12 @@ from matplotlib.patches import Circle, Patch, Rectangle
 
 from iblgrid.compiled.arrays import Array
 from iblgrid.plots.style import BLACK, PALE, styled
-from iblgrid.worlds.maps import Map
+from iblgrid.worlds.base import WorldSettings
+from iblgrid.worlds.maps import NOWHERE, Map
+from iblgrid.worlds.targets import Targets
 
-WALL_COLOUR = "#4D4D4D"
+WALL_COLOUR, ROOM_COLOUR, SPAWN_AREA_COLOUR = "#4D4D4D", "#CFE7F5", "#F6D9A8"
+MOST_IN_LEGEND = 12
 # Paul Tol's muted colours: safe for colour blindness, and unlike those of the conditions.
 TARGET_COLOURS = ("#332288", "#DDCC77", "#44AA99", "#AA4499", "#88CCEE", "#117733", "#CC6677")
 
@@ -50,24 +54,54 @@ def label_cell(axes: Axes, x: int, y: int, text: object, colour: str, size: floa
     axes.text(x + 0.5, y + 0.53, str(text), color=colour, size=size, ha="center", va="center")
 
 
-@styled
-def target_map(layout: Map, values: Array) -> Figure:
-    """A map of the target world, with what each target pays."""
-    figure = Figure(figsize=(4.8, 3.2))
-    axes = figure.subplots()
+def map_size(layout: Map) -> tuple[float, float]:
+    """In inches."""
+    cell = min(0.29, 5.6 / max(layout.width, layout.height))
+    return max(cell * layout.width, 1.5), max(cell * layout.height, 1.5)
+
+
+def draw_map(axes: Axes, layout: Map, place: str, size: float = 8) -> None:
+    """Walls, and targets or rooms."""
     draw_floor(axes, layout.walls)
-    for target, letter in enumerate(layout.letters):
-        y, x = divmod(layout.cells.index(letter), layout.width)
-        axes.add_patch(Rectangle((x, y), 1, 1, color=target_colour(target), linewidth=0))
-        label_cell(axes, x, y, letter, BLACK if target % len(TARGET_COLOURS) in (1, 4) else "white")
-    for number, (y, x) in enumerate(zip(*np.divmod(layout.spawns, layout.width), strict=True)):
+    if place == "room":
+        fill_cells(axes, np.flatnonzero(layout.place != NOWHERE), layout.width, ROOM_COLOUR)
+        return
+    for target, (name, cell) in enumerate(zip(layout.names, layout.targets, strict=True)):
+        fill_cells(axes, [cell], layout.width, target_colour(target))
+        ink = BLACK if target % len(TARGET_COLOURS) in (1, 4) else "white"
+        label_cell(
+            axes, cell % layout.width, cell // layout.width, name, ink, _fitted(layout, size)
+        )
+
+
+def _fitted(layout: Map, size: float) -> float:
+    return size * min(1, 22 / max(layout.width, layout.height))
+
+
+@styled
+def world_map(world: WorldSettings, number: int) -> Figure:
+    """A map with its spawn cells and, in the target world, what each target pays."""
+    layout = world.layout(number)
+    width, height = map_size(layout)
+    figure = Figure(figsize=(width + 1.7, max(height, 2)))
+    axes = figure.subplots()
+    draw_map(axes, layout, world.place)
+    handles: list[Artist] = []
+    if isinstance(world, Targets):
+        handles += target_legend(layout.names, world.values(layout))[:MOST_IN_LEGEND]
+    else:
+        fill_cells(axes, layout.spawn_area, layout.width, SPAWN_AREA_COLOUR)
+        handles += [
+            Patch(color=ROOM_COLOUR, label="Room"),
+            Patch(color=SPAWN_AREA_COLOUR, label="Spawn area"),
+        ]
+    for agent, (y, x) in enumerate(zip(*np.divmod(layout.spawns, layout.width), strict=True)):
         axes.add_patch(Circle((x + 0.5, y + 0.5), 0.4, color=BLACK))
-        label_cell(axes, x, y, number, "white", size=8)
-    spawn = Line2D([], [], color=BLACK, marker="o", markersize=8, linestyle="", label="Spawn cell")
-    handles = [
-        *target_legend(layout.letters, values),
-        spawn,
-        Patch(color=WALL_COLOUR, label="Wall"),
-    ]
-    figure.legend(handles=handles, loc="outside right center", title="Dirichlet rewards")
+        label_cell(axes, x, y, agent, "white", _fitted(layout, 7.5))
+    handles.append(
+        Line2D([], [], color=BLACK, marker="o", markersize=8, linestyle="", label="Spawn cell")
+    )
+    handles.append(Patch(color=WALL_COLOUR, label="Wall"))
+    title = f"{world.rewards.capitalize()} rewards" if isinstance(world, Targets) else None
+    figure.legend(handles=handles, loc="outside right center", title=title)
     return figure

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from iblgrid.plots import style
-from iblgrid.plots.maps import WALL_COLOUR, draw_floor, fill_cells, label_cell
+from iblgrid.plots.maps import ROOM_COLOUR, WALL_COLOUR, draw_floor, fill_cells, label_cell
 from iblgrid.plots.style import GREY, PAGE_WIDTH, band, styled
 from iblgrid.worlds.maps import NOWHERE, Map
 
@@ -19,7 +19,6 @@ PANELS = {
     "wall_collisions": "b  Wall collisions",
     "agent_collisions": "c  Agent collisions",
 }
-TASK_AREA = "#CFE7F5"
 
 
 @styled
@@ -30,12 +29,12 @@ def spawn_areas(layout: Map) -> Figure:
     areas = {"a  Static spawns": layout.spawns, "b  Dynamic spawns": layout.spawn_area}
     for axes, (title, cells) in zip(panels, areas.items(), strict=True):
         draw_floor(axes, layout.walls)
-        fill_cells(axes, np.flatnonzero(layout.place != NOWHERE), layout.width, TASK_AREA)
+        fill_cells(axes, np.flatnonzero(layout.place != NOWHERE), layout.width, ROOM_COLOUR)
         fill_cells(axes, cells, layout.width, style.VERMILION)
         axes.set_title(title)
     for agent, cell in enumerate(layout.spawns):
         label_cell(panels[0], cell % layout.width, cell // layout.width, agent, "white", size=5.5)
-    legend = {"Tasks appear": TASK_AREA, "Agents start": style.VERMILION, "Wall": WALL_COLOUR}
+    legend = {"Tasks appear": ROOM_COLOUR, "Agents start": style.VERMILION, "Wall": WALL_COLOUR}
     handles = [Patch(color=colour, label=label) for label, colour in legend.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=3)
     return figure

@@ -56,12 +56,12 @@ def views(settings: Rooms) -> Figure:
     scene.add_patch(Rectangle(*window, fill=False, color=style.VERMILION, zorder=3))
     scene.set_title("a  The world")
     images = [image for v in ("local", "relative", "merged") for image in inputs(v, world.optics)]
-    titles = ["b  Local view", "c  Relative view", "d  Merged view:", "and its second input"]
+    titles = ["b  Local view", "c  Relative view", "d  Merged view, 1", "e  Merged view, 2"]
     for name, image, title in zip(
         ("local", "relative", "window", "map"), images, titles, strict=True
     ):
         _draw_image(panels[name], image, frames)
-        panels[name].set_title(title.removesuffix(":"))
+        panels[name].set_title(title)
     handles = [Patch(color=colour, label=label) for label, colour in CHANNELS.values()]
     handles.append(Patch(color=WALL_COLOUR, label="Wall"))
     panels["map"].figure.legend(handles=handles, loc="center", bbox_to_anchor=(0.8, 0.75))

@@ -1,9 +1,9 @@
 """The look that all figures share, and how they are saved."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
 import pandas as pd
@@ -11,9 +11,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from iblgrid.errors import unknown
 from iblgrid.study.files import replacing
 
 Parameters = ParamSpec("Parameters")
+Drawn = TypeVar("Drawn")
 
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -39,11 +41,11 @@ STYLE: Any = {
 NO_DATE: dict[str, Any] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-def styled(draw: Callable[Parameters, Figure]) -> Callable[Parameters, Figure]:
+def styled(draw: Callable[Parameters, Drawn]) -> Callable[Parameters, Drawn]:
     """Draw in the project's style, and leave the caller's as it was."""
 
     @wraps(draw)
-    def in_style(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Figure:
+    def in_style(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Drawn:
         with mpl.rc_context(STYLE):
             return draw(*arguments, **keywords)
 
@@ -68,12 +70,22 @@ def interval_note(table: pd.DataFrame) -> str:
     return f"means with 95% t intervals, n = {units}" if units > 1 else "single runs, no intervals"
 
 
+@styled
+def save_figure(figure: Figure, path: Path) -> None:
+    """In the format of the path's ending, with no date in it, so that the bytes repeat."""
+    format = path.suffix.lower().removeprefix(".")
+    if format not in NO_DATE:
+        raise unknown("figure format", format, NO_DATE)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=format, metadata=NO_DATE[format])
+
+
+@styled
 def save_figures(
-    figures: Iterable[tuple[str, Figure]], folder: Path, format: str, warning: str | None
+    figures: Mapping[str, Callable[[], Figure]], folder: Path, format: str, warning: str | None
 ) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, figure in figures:
-        with mpl.rc_context(STYLE), replacing(folder / f"{name}.{format}") as path:
-            if warning:
-                figure.suptitle(f"Provisional ({warning})", color=VERMILION, fontsize="small")
-            figure.savefig(path, format=format, metadata=NO_DATE[format])
+    for name, draw in figures.items():
+        figure = draw()
+        if warning:
+            figure.suptitle(f"Provisional ({warning})", color=VERMILION, fontsize="small")
+        save_figure(figure, folder / f"{name}.{format}")

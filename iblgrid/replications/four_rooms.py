@@ -1,7 +1,8 @@
 """The four-room thesis: eight independent DQN agents collect tasks, under three ways of seeing."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -21,12 +22,9 @@ from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.measures import heatmap, measured
-from iblgrid.study.results import Results
-from iblgrid.study.study import Study
+from iblgrid.study.results import ResultTables
+from iblgrid.study.study import Figures, Study, Tables
 from iblgrid.worlds.rooms import Rooms
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FACTORS: dict[str, list[Any]] = {"experiment": EXPERIMENTS, "view": VIEWS}
 THESIS_EPISODES = 25_000
@@ -53,40 +51,43 @@ class FourRooms(Study):
                 str(FOUR_AGENTS): {"spawn": "static", "agents": 4},
             }
         },
-        maps=1,
     )
     headline = ("tasks", "wall_collisions", "agent_collisions", "division_of_labour")
 
-    def more_metrics(self, batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
+    def more_metrics(self, batch: Batch) -> pd.DataFrame:
         world = batch.condition.world
         assert isinstance(world, Rooms)
-        return pd.DataFrame(_history(world, team) | _territory(world, batch))
+        return pd.DataFrame(_history(world, batch.team) | _territory(world, batch))
 
-    def conclusions(self, finished: pd.DataFrame, manifest: Manifest) -> dict[str, pd.DataFrame]:
+    def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
         full_length = manifest.conditions[0].world.episodes == THESIS_EPISODES
         evidence = Evidence(finished if full_length else finished[:0], FACTORS)
         return {"claims": judge(CLAIMS, evidence), "contrasts": judge_parts(CLAIMS, evidence)}
 
-    def figures(self, results: Results) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self, results: ResultTables) -> Figures:
         from iblgrid.plots import rooms, seeing
 
         world = results.manifest.conditions[0].world
-        assert isinstance(world, Rooms)
         layout = world.layout(0)
-        yield "figure-01-views", seeing.views(world)
-        yield "figure-02-spawns", rooms.spawn_areas(layout)
-        yield "figure-03-ray-casting", seeing.ray_casting()
+        figures: dict[str, Callable[[], Any]] = {
+            "figure-01-views": partial(seeing.views, Rooms()),
+            "figure-02-spawns": partial(rooms.spawn_areas, layout),
+            "figure-03-ray-casting": seeing.ray_casting,
+        }
         for number, experiment in CURVES.items():
             if len(curves := results.curves[results.curves["experiment"] == experiment]):
                 switch = world.episodes if experiment == SWITCH else None
-                figure = rooms.training(curves, TITLES[experiment], switch)
-                yield f"figure-{number:02}-experiment-{experiment}", figure
-        counts = results.table("heatmap") if results.has("heatmap") else None
-        for number, (experiment, views) in HEATMAPS.items() if counts is not None else ():
-            chosen = counts[(counts["experiment"] == experiment) & counts["view"].isin(views)]
-            if len(chosen := chosen[(chosen["map"] == 0) & (chosen["replicate"] == 0)]):
-                figure = rooms.territories(chosen, layout, TITLES[experiment])
-                yield f"figure-{number:02}-territories", figure
+                draw = partial(rooms.training, curves, TITLES[experiment], switch)
+                figures[f"figure-{number:02}-experiment-{experiment}"] = draw
+        if results.has("heatmap"):
+            first = results.table("heatmap").query("map == 0 and replicate == 0")
+            for number, (experiment, views) in HEATMAPS.items():
+                if len(
+                    counts := first[(first["experiment"] == experiment) & first["view"].isin(views)]
+                ):
+                    draw = partial(rooms.territories, counts, layout, TITLES[experiment])
+                    figures[f"figure-{number:02}-territories"] = draw
+        return figures
 
 
 def _history(world: Rooms, team: pd.DataFrame) -> dict[str, pd.Series]:
@@ -117,7 +118,7 @@ def _history(world: Rooms, team: pd.DataFrame) -> dict[str, pd.Series]:
 
 def _territory(world: Rooms, batch: Batch) -> dict[str, pd.Series]:
     layout = world.layout(0)
-    unbalanced = territory.unbalanced(measured(batch, batch.episodes), len(layout.letters))
+    unbalanced = territory.unbalanced(measured(batch, batch.episodes), len(layout.names))
     counts = heatmap(batch)
     if counts is None:
         return {"unbalanced": unbalanced}

@@ -1,7 +1,7 @@
 """'Multi-Agent Specialization and Coordination in a Gridworld Task' (McDonald et al.)."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -11,12 +11,9 @@ from iblgrid.analysis.metrics import min_max
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.results import Results
-from iblgrid.study.study import Study
+from iblgrid.study.results import ResultTables
+from iblgrid.study.study import Figures, Study, Tables
 from iblgrid.worlds.targets import Targets
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 REWARDS = ["dirichlet", "uniform"]
 FACTORS: dict[str, list[Any]] = {"rewards": REWARDS, "spawn": ["common", "distinct"], "fov": [1, 3]}
@@ -146,40 +143,55 @@ ASIDES = [
 ]
 
 
+def early_coordination(batch: Batch) -> pd.DataFrame:
+    early = batch.team[batch.team["episode"] < EARLY]
+    return early.groupby(RUN_KEYS)["coordination"].mean().to_frame(EARLY_METRIC)
+
+
 class Specialization(Study):
     design = Design(name="specialization", factors=FACTORS)
     headline = ("efficiency", "specialization", "coordination", "division_of_labour")
 
-    def more_metrics(self, batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
-        early = team[team["episode"] < EARLY]
-        return early.groupby(RUN_KEYS)["coordination"].mean().to_frame(EARLY_METRIC)
+    def more_metrics(self, batch: Batch) -> pd.DataFrame:
+        return early_coordination(batch)
 
-    def more_tables(self, batch: Batch) -> dict[str, pd.DataFrame]:
+    def more_tables(self, batch: Batch) -> Tables:
         """The runs of Figure 3: always the first map's, so that none is picked for its looks."""
         levels, episodes = batch.condition.levels, batch.episodes
         if (levels["rewards"], levels["fov"]) != ("dirichlet", 1):
             return {}
-        first = episodes[(episodes["map"] == 0) & (episodes["replicate"] == 0)]
+        first = episodes[
+            (episodes["map"] == batch.condition.maps[0]) & (episodes["replicate"] == 0)
+        ]
         return {"sample": first[["episode", "agent", "target"]]} if len(first) else {}
 
-    def relative_metrics(self, runs: pd.DataFrame) -> pd.DataFrame:
+    def relative_metrics(self, runs: pd.DataFrame, tables: Tables) -> pd.DataFrame:
         return runs[["efficiency", "specialization"]].apply(min_max).add_suffix("_normalised")
 
-    def conclusions(self, finished: pd.DataFrame, manifest: Manifest) -> dict[str, pd.DataFrame]:
+    def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
         evidence = Evidence(finished, FACTORS)
         parts = judge_parts([claim for claim in CLAIMS if claim.id in SPLIT] + ASIDES, evidence)
         return {"claims": judge(CLAIMS, evidence), "contrasts": parts}
 
-    def figures(self, results: Results) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self, results: ResultTables) -> Figures:
         from iblgrid.plots import maps, specialization
 
-        world = results.manifest.conditions[0].world
+        condition = results.manifest.conditions[0]
+        world, first = (
+            condition.world.model_copy(update={"rewards": "dirichlet"}),
+            condition.maps[0],
+        )
         assert isinstance(world, Targets)
-        layout = world.layout(0)
-        values = world.model_copy(update={"rewards": "dirichlet"}).values(layout)
-        yield "figure-1-map", maps.target_map(layout, values)
-        yield "figure-2-conditions", specialization.conditions(results.summary, results.runs)
+        figures = {
+            "figure-1-map": partial(maps.world_map, world, first),
+            "figure-2-conditions": partial(
+                specialization.conditions, results.summary, results.runs
+            ),
+            "figure-4-learning": partial(specialization.learning, results.curves),
+        }
         if results.has("sample"):
-            sample = results.table("sample")
-            yield "figure-3-targets", specialization.targets_reached(sample, layout.letters, values)
-        yield "figure-4-learning", specialization.learning(results.curves)
+            layout, draw = world.layout(first), specialization.targets_reached
+            figures["figure-3-targets"] = partial(
+                draw, results.table("sample"), layout.names, world.values(layout)
+            )
+        return figures

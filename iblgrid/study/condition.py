@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,8 +11,10 @@ import numpy as np
 
 from iblgrid.agents import LEARNERS
 from iblgrid.agents.base import Engine, Learner
+from iblgrid.study.lineup import Lineup
 from iblgrid.worlds import WORLDS
 from iblgrid.worlds.base import WorldSettings
+from iblgrid.worlds.maps import Map
 
 Level = str | bool | int | float
 
@@ -19,8 +22,16 @@ Level = str | bool | int | float
 UNSEEDED = {"episodes", "after_switch", "device"}
 
 
-def _digest(*parts: Any) -> str:
+def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def described(settings: WorldSettings | Learner) -> dict[str, Any]:
+    return {"name": settings.name, **settings.model_dump(mode="json")}
+
+
+def from_description(kinds: Mapping[str, Any], values: Mapping[str, Any], **more: Any) -> Any:
+    return kinds[values["name"]](**{k: v for k, v in values.items() if k != "name"}, **more)
 
 
 def _departures(settings: WorldSettings | Learner) -> dict[str, Any]:
@@ -34,30 +45,44 @@ class Condition:
     levels: dict[str, Level]
     world: WorldSettings
     seats: tuple[Learner, ...]
-    identity: str  # conditions that share it are one simulation, read to different lengths
+    lineup: Lineup = field(default_factory=Lineup)
+    maps: range = range(1)
+    replicates: int = 1
+    identity: str = ""  # conditions that share it are one simulation, read to different lengths
+
+    def simulation(self, loaded_team: str | None) -> str:
+        """Its identity, given a digest of the team that it loads."""
+        parts = [_departures(self.world), self.world.episodes, list(map(_departures, self.seats))]
+        if lineup := self.lineup.model_dump(mode="json", exclude_defaults=True):
+            parts += [lineup | {"load": loaded_team}, self.world.length]
+        return digest(*parts)[:12]
 
     @classmethod
-    def of(cls, levels: dict[str, Level], world: WorldSettings, seats: tuple[Learner, ...]) -> Self:
-        identity = _digest(_departures(world), world.episodes, [_departures(s) for s in seats])
-        return cls(levels, world, seats, identity[:12])
+    def from_json(cls, stored: dict[str, Any], own_maps: tuple[Map, ...]) -> Self:
+        learners = [from_description(LEARNERS, learner) for learner in stored["learners"]]
+        return cls(
+            levels=stored["levels"],
+            world=from_description(WORLDS, stored["world"], own_maps=own_maps),
+            seats=tuple(learners[learner] for learner in stored["seats"]),
+            lineup=Lineup(**stored["lineup"]),
+            maps=range(*stored["maps"]),
+            replicates=stored["replicates"],
+            identity=stored["identity"],
+        )
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        def settings(kinds: dict[str, Any], values: dict[str, Any]) -> Any:
-            return kinds[values["name"]].parse({k: v for k, v in values.items() if k != "name"})
-
-        seats = [settings(LEARNERS, seat) for seat in stored["learners"]]
-        team = tuple(seats[learner] for learner in stored["seats"])
-        return cls(stored["levels"], settings(WORLDS, stored["world"]), team, stored["identity"])
-
-    def to_json(self) -> dict[str, Any]:
-        learners = list(dict.fromkeys(self.seats))
+    @cached_property
+    def json(self) -> dict[str, Any]:
+        seats = list(map(described, self.seats))
+        learners = [seat for number, seat in enumerate(seats) if seat not in seats[:number]]
         return {
             "levels": self.levels,
             "identity": self.identity,
-            "world": {"name": self.world.name, **self.world.model_dump(mode="json")},
-            "learners": [{"name": s.name, **s.model_dump(mode="json")} for s in learners],
-            "seats": [learners.index(seat) for seat in self.seats],
+            "maps": [self.maps.start, self.maps.stop],
+            "replicates": self.replicates,
+            "world": described(self.world),
+            "learners": learners,
+            "seats": [learners.index(seat) for seat in seats],
+            "lineup": self.lineup.model_dump(mode="json"),
         }
 
     def __str__(self) -> str:
@@ -80,17 +105,25 @@ class Run:
     def length(self) -> int:
         return self.condition.world.length
 
+    @property
+    def is_compiled(self) -> bool:
+        return all(learner.is_compiled(self.engine) for learner in self.condition.seats)
+
+    @property
+    def is_storable(self) -> bool:
+        return all(learner.is_storable(self.engine) for learner in self.condition.seats)
+
     def world_seed(self) -> np.random.SeedSequence:
         """The same whoever plays."""
         return self._seed()
 
-    def seat_seed(self, agent: int) -> np.random.SeedSequence:
-        return self._seed(agent, _departures(self.condition.seats[agent]))
+    def seat_seed(self, agent: int, *keys: str) -> np.random.SeedSequence:
+        return self._seed(agent, _departures(self.condition.seats[agent]), *keys)
 
     def _seed(self, *keys: Any) -> np.random.SeedSequence:
         world = _departures(self.condition.world)
         return np.random.SeedSequence(
-            int(_digest(self.seed, world, self.map, self.replicate, *keys), 16)
+            int(digest(self.seed, world, self.map, self.replicate, *keys), 16)
         )
 
     def __str__(self) -> str:

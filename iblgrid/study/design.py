@@ -1,102 +1,234 @@
 """A design: which settings are fixed, which are crossed, and how many runs each cell gets."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from itertools import product
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
-from iblgrid.agents import LEARNERS
 from iblgrid.agents.base import Engine
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.settings import Settings
 from iblgrid.study.condition import Condition, Level
-from iblgrid.worlds import WORLDS
+from iblgrid.study.names import column_of, plain_text
+from iblgrid.study.resolution import Resolution, why_unused
+from iblgrid.usercode import fingerprint
+from iblgrid.worlds.maps import Map
+from iblgrid.worlds.maptext import parse_map, read_map
 
 MAX_RUNS = 1_000_000
+MAX_CONDITIONS = 20_000
+FIXED, LEVELS = 1, 2  # layers of settings, above a part's defaults
 
 
-class Design(Settings):
-    """Every combination of the factors' levels, played on each map, `replicates` times."""
+def flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"seat0": {"decay": 1}}` as `{"seat0.decay": 1}`."""
+    names: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            names |= {f"{name}.{inner}".lower(): each for inner, each in flat(value).items()}
+        else:
+            names[name.lower()] = value
+    return names
 
-    name: str
-    factors: dict[str, list[Level]] = Field({})
-    settings: dict[str, Any] = Field({})
+
+def _storable(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: fingerprint(v) if callable(v) else v for name, v in settings.items()}
+
+
+def _levels(levels: Any) -> list[Level]:
+    """Any sequence of numbers or words, NumPy's included."""
+    if isinstance(levels, Level) or not hasattr(levels, "__len__"):
+        levels = [levels]
+    if not 0 < len(levels) <= MAX_CONDITIONS:
+        raise ValueError(f"should have from 1 to {MAX_CONDITIONS:,} levels")
+    values = [level.item() if hasattr(level, "item") else level for level in levels]
+    if not all(isinstance(level, Level) for level in values):
+        raise ValueError("should list numbers or names; give a name to anything else in `meanings`")
+    return [plain_text(level) if isinstance(level, str) else level for level in values]
+
+
+Name = Annotated[str, AfterValidator(plain_text)]
+Values = Annotated[
+    dict[str, Any], AfterValidator(flat), PlainSerializer(_storable, when_used="json")
+]
+
+
+class Part(Settings):
+    """Factors that are crossed with each other. A design has a part for each of its worlds."""
+
+    factors: dict[Name, Annotated[list[Any], BeforeValidator(_levels)]] = Field({})
+    settings: Values = Field({})
     # What a level sets, by factor and level. Any other factor sets the setting of its own name.
-    meanings: dict[str, dict[str, dict[str, Any]]] = Field({})
-    maps: int = Field(11, ge=1, le=100_000)
-    replicates: int = Field(1, ge=1, le=100_000)
-    seed: int = Field(0, ge=0, lt=2**64)
-    engine: Engine = "compiled"
+    meanings: dict[str, dict[str, Values]] = Field({})
+    replicates: int | None = Field(None, ge=1, le=100_000)
 
     def replace(self, **fields: Any) -> Self:
         """A copy with another `seed`, `engine`, number of `maps` and so on."""
-        return self.parse(self.model_dump() | fields)
+        return type(self)(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )
 
-    def set(self, **settings: Any) -> Self:
+
+class Design(Part):
+    """Every combination of the factors' levels, played on each map, `replicates` times.
+
+    `maps` is a number of built-in maps, or a list of map files.
+    """
+
+    name: Name = "study"
+    parts: list[Part] = Field([])  # whose settings and replicates are defaults
+    maps: int | None = Field(None, ge=1, le=100_000)
+    first_map: int = Field(0, ge=0, le=10**9)
+    layouts: list[str] = Field([])  # the text of the design's own maps
+    seed: int = Field(0, ge=0, lt=2**63)
+    engine: Engine = "compiled"
+
+    def __init__(self, /, **fields: Any) -> None:
+        files = fields.get("maps")
+        if isinstance(files, Path) or (isinstance(files, str) and Path(files).suffix == ".txt"):
+            files = [files]
+        own_maps = tuple(map(_own_map, files)) if isinstance(files, list | tuple) else ()
+        if own_maps:
+            fields |= {"maps": None, "layouts": list(map(str, own_maps))}
+        super().__init__(**fields)
+        if own_maps:  # which remember their files, for messages
+            vars(self)["own_maps"] = own_maps
+
+    @cached_property
+    def own_maps(self) -> tuple[Map, ...]:
+        return tuple(parse_map(text, f"map {number}") for number, text in enumerate(self.layouts))
+
+    def replace(self, **fields: Any) -> Self:
+        copy = super().replace(**fields)
+        if copy.layouts == self.layouts:
+            vars(copy)["own_maps"] = self.own_maps
+        return copy
+
+    @property
+    def levels(self) -> dict[str, list[Level]]:
+        """Every factor's levels, over all parts."""
+        levels: dict[str, list[Level]] = {}
+        for part in (*self.parts, self):
+            for factor, some in part.factors.items():
+                levels[factor] = list(dict.fromkeys([*levels.get(factor, []), *some]))
+        return levels
+
+    @property
+    def columns(self) -> list[str]:
+        """The factors, as the tables name them."""
+        return list(map(column_of, self.levels))
+
+    def set(self, /, **settings: Any) -> Self:
         """A copy with these settings fixed. One that was a factor keeps that single level."""
-        crossed = {name: [value] for name, value in settings.items() if name in self.factors}
-        fixed = {name: value for name, value in settings.items() if name not in crossed}
-        return self.replace(factors=self.factors | crossed, settings=self.settings | fixed)
+        changes = flat(settings)
 
-    def only(self, **levels: Level | list[Level]) -> Self:
+        def narrowed(part: Part) -> dict[str, Any]:
+            return {f: [changes[f]] if f in changes else some for f, some in part.factors.items()}
+
+        fixed = {name: value for name, value in changes.items() if name not in self.levels}
+        parts = [part.replace(factors=narrowed(part)) for part in self.parts]
+        return self.replace(factors=narrowed(self), parts=parts, settings=self.settings | fixed)
+
+    def only(self, /, **levels: Level | list[Level]) -> Self:
         """A copy that keeps only these levels of these factors."""
-        factors = dict(self.factors)
+        wanted = {}
         for factor, chosen in levels.items():
-            if factor not in factors:
-                raise unknown("factor", factor, factors)
-            valid = {str(level): level for level in factors[factor]}
-            wanted = [str(level) for level in (chosen if isinstance(chosen, list) else [chosen])]
-            for level in wanted:
-                if level not in valid:
-                    raise unknown(f"level of {factor}", level, valid)
-            factors[factor] = [level for name, level in valid.items() if name in wanted]
-        return self.replace(factors=factors)
+            if factor not in self.levels:
+                raise unknown("factor", factor, self.levels)
+            wanted[factor] = [match_level(factor, c, self.levels[factor]) for c in _levels(chosen)]
+
+        def narrowed(part: Part) -> dict[str, Any]:
+            return {
+                f: [v for v in some if v in wanted.get(f, some)] for f, some in part.factors.items()
+            }
+
+        parts = [p.replace(factors=narrowed(p)) for p in self.parts if all(narrowed(p).values())]
+        if self.parts and not parts:
+            raise IblgridError("no condition has all of the chosen levels")
+        return self.replace(factors=narrowed(self), parts=parts)
 
     def conditions(self) -> list[Condition]:
         """Every cell, resolved and checked."""
-        runs = math.prod(map(len, self.factors.values())) * self.maps * self.replicates
+        parts = self.parts or [Part()]
+        cells = sum(math.prod(map(len, (p.factors | self.factors).values())) for p in parts)
+        if cells > MAX_CONDITIONS:
+            raise IblgridError(
+                f"the design has {cells:,} conditions; the limit is {MAX_CONDITIONS:,}"
+            )
+        resolved = [pair for part in parts for pair in self._resolve(part)]
+        conditions = list({str(condition): condition for condition, _ in resolved}.values())
+        self._require_used([resolution for _, resolution in resolved])
+        most = max(len(condition.maps) for condition in conditions)
+        if self.maps and self.maps > most:
+            raise IblgridError(
+                f"maps={self.maps}, but this design has {most}; use replicates for more runs"
+            )
+        runs = sum(len(condition.maps) * condition.replicates for condition in conditions)
         if runs > MAX_RUNS:
             raise IblgridError(f"the design has {runs:,} runs; the limit is {MAX_RUNS:,}")
-        cells = product(*self.factors.values())
-        return [self._resolve(dict(zip(self.factors, cell, strict=True))) for cell in cells]
+        return conditions
 
-    def _resolve(self, levels: dict[str, Level]) -> Condition:
-        values = dict(self.settings)
-        for factor, level in levels.items():
-            for name, value in self._meaning(factor, level).items():
-                if name in self.settings:
-                    raise IblgridError(f"{name} cannot be set, since the factor {factor} sets it")
-                values[name] = value
-        world_kind = _kind("world", WORLDS, values.pop("world", "targets"))
-        learner_kind = _kind("learner", LEARNERS, values.pop("learner", "ibl"))
-        valid = [*world_kind.model_fields, *learner_kind.model_fields]
-        for name in values:
-            if name not in valid:
-                raise unknown("setting", name, sorted(valid))
-        world = world_kind.parse(_among(values, world_kind))
-        learner = learner_kind.parse(_among(values, learner_kind))
-        world.check()
-        learner.check(world, self.engine)
-        # A level that was typed as text is reported as the value that it became.
-        parsed = world.model_dump() | learner.model_dump()
-        levels |= {name: parsed[name] for name in levels if parsed.get(name) is not None}
-        return Condition.of(levels, world, (learner,) * world.agents)
+    def _resolve(self, part: Part) -> Iterator[tuple[Condition, Resolution]]:
+        factors, meanings = part.factors | self.factors, self.meanings | part.meanings
+        for factor in set(meanings) - set(self.levels):
+            raise unknown("factor in meanings", factor, self.levels)
+        for cell in product(*factors.values()):
+            levels, values = dict(zip(factors, cell, strict=True)), {}
+            for factor, level in levels.items():
+                for name, value in _meaning(meanings, factor, level).items():
+                    if name in values:
+                        raise IblgridError(f"two factors set {name}; one of them is {factor}")
+                    values[name] = value
+            found = Resolution([part.settings, self.settings, values], self.own_maps, self.engine)
+            # A level that was typed as text is reported as the value that it became.
+            typed = {f: found.parsed.get(f) for f in levels if f not in meanings}
+            levels |= {factor: value for factor, value in typed.items() if isinstance(value, Level)}
+            available = len(self.own_maps) or found.world.most_maps
+            count = min(self.maps or len(self.own_maps) or found.world.usual_maps, available)
+            first = self.first_map if available == found.world.most_maps > 1 else 0
+            condition = Condition(
+                {column_of(factor): level for factor, level in levels.items()},
+                found.world,
+                found.seats,
+                found.lineup,
+                maps=range(first, first + count),
+                replicates=self.replicates or part.replicates or 1,
+            )
+            identity = condition.simulation(found.saved.digest if found.saved else None)
+            yield replace(condition, identity=identity), found
 
-    def _meaning(self, factor: str, level: Level) -> dict[str, Any]:
-        if factor not in self.meanings:
-            return {factor: level}
-        if str(level) not in self.meanings[factor]:
-            raise unknown(f"level of {factor}", level, self.meanings[factor])
-        return self.meanings[factor][str(level)]
+    def _require_used(self, resolutions: list[Resolution]) -> None:
+        """A setting that changes nothing is a mistake: a misspelling, or one for another kind."""
+        used = {place for resolution in resolutions for place in resolution.used}
+        for resolution in resolutions:
+            for layer in (FIXED, LEVELS):
+                for name in resolution.layers[layer]:
+                    if (layer, name) not in used:
+                        raise why_unused(name, resolutions)
 
 
-def _kind(what: str, kinds: Mapping[str, Any], name: str) -> Any:
-    if name not in kinds:
-        raise unknown(what, name, kinds)
-    return kinds[name]
+def match_level(factor: str, typed: Level, levels: list[Level]) -> Level:
+    """The level that was meant by a value or by its text."""
+    for level in levels:
+        if str(typed).lower() in (str(level).lower(), str(level).removesuffix(".0"), f"{level}.0"):
+            return level
+    raise unknown(f"level of {factor}", typed, levels)
 
 
-def _among(values: Mapping[str, Any], kind: type[Settings]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name in kind.model_fields}
+def _meaning(meanings: Mapping[str, Any], factor: str, level: Level) -> dict[str, Any]:
+    if factor not in meanings:
+        return {factor.lower(): level}
+    if str(level) not in meanings[factor]:
+        raise unknown(f"level of {factor}", level, meanings[factor])
+    return meanings[factor][str(level)]
+
+
+def _own_map(file: Any) -> Map:
+    if not isinstance(file, str | Path):
+        raise IblgridError(f"maps should be a number or a list of files, not a list with {file!r}")
+    return read_map(file)

@@ -2,18 +2,18 @@
 
 import json
 import os
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
 from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
 
+FORMAT = 1  # of manifests, runs, checkpoints and saved teams
 HEADER = "header.json"
 UNFINISHED = ".unfinished"
 
@@ -27,6 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it has been written."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}{UNFINISHED}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         temporary.replace(path)
     except OSError as error:
@@ -47,11 +48,21 @@ def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Ar
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 
 
-def read_archive(path: Path, skip: str | None = None) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header, and the arrays whose names do not start with `skip`. Nothing is unpickled."""
-    try:
-        with np.load(path, allow_pickle=False) as archive:
-            names = [n for n in archive.files if n != HEADER and not (skip and n.startswith(skip))]
-            return json.loads(archive[HEADER]), {name: archive[name] for name in names}
-    except (BadZipFile, EOFError, KeyError, NotImplementedError, OSError, ValueError, zlib.error):
-        raise DamagedFile(f"{path} is damaged") from None
+def read_archive(path: Path, skip: tuple[str, ...] = ()) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header, and the arrays whose names start with none of `skip`. Nothing is unpickled."""
+    with path.open("rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            header = json.loads(archive[HEADER])
+            require_known_format(path, header)
+            names = [name for name in archive.files if name != HEADER and not name.startswith(skip)]
+            return header, {name: archive[name] for name in names}
+        except IblgridError:
+            raise
+        except Exception:  # damage shows as any of a dozen errors of zipfile, zlib and NumPy
+            raise DamagedFile(f"{path} is damaged") from None
+
+
+def require_known_format(path: Path, header: Mapping[str, Any]) -> None:
+    if header["format"] > FORMAT:
+        raise IblgridError(f"{path} was written by a later iblgrid; upgrade to open it")

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from iblgrid.errors import IblgridError
 from iblgrid.study.condition import Condition, Run
 from iblgrid.study.design import Design
-from iblgrid.study.files import DamagedFile, replacing
+from iblgrid.study.files import FORMAT, DamagedFile, replacing, require_known_format
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 PACKAGES = ("iblgrid", "numba", "numpy", "pandas", "pyibl", "scipy")
 
@@ -34,55 +33,73 @@ class Manifest:
             raise IblgridError(f"{folder} is not a results folder: it has no {MANIFEST}")
         try:
             stored = json.loads(path.read_bytes())
-            if stored["format"] > FORMAT:
-                raise IblgridError(f"{folder} was written by a later iblgrid; upgrade to open it")
-            conditions = [Condition.from_json(condition) for condition in stored["conditions"]]
-            return cls(Design.parse(stored["design"]), conditions)
+            require_known_format(path, stored)
+            design = Design(**stored["design"])
+            return cls(
+                design, [Condition.from_json(c, design.own_maps) for c in stored["conditions"]]
+            )
         except (AttributeError, LookupError, OSError, TypeError, ValueError):
             raise DamagedFile(f"{path} is damaged") from None
 
     def write(self, folder: Path) -> None:
-        stored = {
+        head = {
             "format": FORMAT,
             "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
             "design": self.design.model_dump(mode="json"),
-            "conditions": [condition.to_json() for condition in self.conditions],
         }
+        # A line for each condition, which keeps a large design readable.
+        lines = [f"{json.dumps(name)}: {json.dumps(value)}," for name, value in head.items()]
+        conditions = ",\n".join(json.dumps(condition.json) for condition in self.conditions)
         with replacing(folder / MANIFEST) as path:
-            path.write_text(json.dumps(stored, indent=1) + "\n", encoding="utf-8")
+            text = "\n".join(["{", *lines, '"conditions": [', conditions, "]}\n"])
+            path.write_text(text, encoding="utf-8")
 
     def runs(self, condition: Condition) -> list[Run]:
-        design = self.design
         return [
-            Run(condition, number, replicate, design.seed, design.engine)
-            for number in range(design.maps)
-            for replicate in range(design.replicates)
+            Run(condition, number, replicate, self.design.seed, self.design.engine)
+            for number in condition.maps
+            for replicate in range(condition.replicates)
         ]
 
     def simulations(self) -> list[Run]:
-        """The runs to play: of conditions that share a simulation, only the longest."""
-        longest: dict[str, Condition] = {}
+        """The runs to play: of those that are one simulation, only the longest."""
+        longest: dict[str, Run] = {}
         for condition in self.conditions:
-            other = longest.get(condition.identity, condition)
-            longest[condition.identity] = max(other, condition, key=lambda c: c.world.length)
-        return [run for condition in longest.values() for run in self.runs(condition)]
+            for run in self.runs(condition):
+                if run.name not in longest or run.length > longest[run.name].length:
+                    longest[run.name] = run
+        return list(longest.values())
 
     def conflicts(self, stored: "Manifest") -> Iterator[str]:
         """The ways in which this design fails to include the stored one."""
-        for name in ("name", "seed", "engine", "maps", "replicates"):
+        for name in ("name", "seed", "engine"):
             old, new = getattr(stored.design, name), getattr(self.design, name)
-            if new < old if name in ("maps", "replicates") else new != old:
+            if new != old:
                 yield f"{name} is {old} there and {new} here"
+        if self.design.layouts[: len(stored.design.layouts) or None] != stored.design.layouts:
+            yield "its maps are not these"
         conditions = {str(condition): condition for condition in self.conditions}
         for there in stored.conditions:
             here = conditions.get(str(there))
             if here is None:
                 yield f"it has the condition {there}, which this design lacks"
                 continue
-            for old, new in zip(
-                [there.world, *there.seats], [here.world, *here.seats], strict=False
-            ):
-                now = {"kind": new.name} | new.model_dump()
-                for name, value in ({"kind": old.name} | old.model_dump()).items():
-                    if now.get(name) != value:
-                        yield f"{name} is {value} there and {now.get(name)} here"
+            if there.maps[0] not in here.maps or there.maps[-1] not in here.maps:
+                yield f"maps is {len(there.maps)} there and {len(here.maps)} here"
+            if there.replicates > here.replicates:
+                yield f"replicates is {there.replicates} there and {here.replicates} here"
+            now = _settings(here)
+            for name, value in _settings(there).items():
+                if now.get(name) != value:
+                    yield f"{name.rpartition('/')[2]} is {value} there and {now.get(name)} here"
+            if there.identity != here.identity:
+                yield "the team that it loads has changed"
+
+
+def _settings(condition: Condition) -> dict[str, Any]:
+    stored = condition.json
+    settings = {"world": stored["world"]["name"]} | stored["world"] | stored["lineup"]
+    for agent, learner in enumerate(stored["learners"][seat] for seat in stored["seats"]):
+        settings[f"{agent}/learner"] = learner["name"]
+        settings |= {f"{agent}/{name}": value for name, value in learner.items()}
+    return settings

@@ -20,18 +20,19 @@ def measured(batch: Batch, table: pd.DataFrame) -> pd.DataFrame:
     return table[table["episode"] > last - world.measured]
 
 
-def run_metrics(batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
-    """A row a run, given its `team_episodes`."""
+def run_metrics(batch: Batch) -> pd.DataFrame:
+    """A row a run."""
     episodes = measured(batch, batch.episodes)
-    table = measured(batch, team).drop(columns="episode").groupby(RUN_KEYS).mean()
+    table = measured(batch, batch.team).drop(columns="episode").groupby(RUN_KEYS).mean()
     if "target" in episodes:
         table.insert(1, "specialization", metrics.specialization(episodes))
     table["division_of_labour"] = metrics.division_of_labour(episodes)
     return table
 
 
-def run_curves(batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
+def run_curves(batch: Batch) -> pd.DataFrame:
     """Each run's means in bins of episodes. A bin is named by its first episode."""
+    team = batch.team
     width = math.ceil(batch.condition.world.episodes / batch.condition.world.curve_bins)
     bins = team.assign(episode=team["episode"] // width * width).groupby([*RUN_KEYS, "episode"])
     return bins.mean().join(bins.std(ddof=0), rsuffix=" sd").reset_index()

@@ -22,6 +22,7 @@ from iblgrid.study.condition import Run
 
 LONG_RUN = 2.0  # seconds before a run gets a line of its own
 RECENT = 100  # episodes
+NOTEBOOK_SECONDS = 0.25
 
 
 class Stopped(Exception):
@@ -31,40 +32,83 @@ class Stopped(Exception):
 class Display(Listener):
     """Safe to call from worker threads. It also hears numba, so that compiling never looks hung."""
 
-    def __init__(self, bar: Progress, name: str, played: dict[str, int], runs: list[Run]) -> None:
-        self.bar = bar
-        self.played = dict(played)
+    def __init__(self, name: str, done: dict[str, int], sizes: dict[str, int], shown: bool) -> None:
+        self.console, self.shown = Console(stderr=True, markup=False, highlight=False), shown
+        self.bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TaskProgressColumn(),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            TextColumn("{task.fields[note]}"),
+            console=self.console,
+            disable=not shown or self.console.is_jupyter,  # where rich would need ipywidgets
+            refresh_per_second=4,
+            speed_estimate_period=300,
+        )
+        self.done = dict(done)
+        self.study = self.bar.add_task(
+            name, total=sum(sizes.values()), completed=sum(done.values()), note=""
+        )
         self.started: dict[str, float] = {}
         self.lines: dict[str, TaskID] = {}
         self.lock, self.stop = Lock(), Event()
         self.compiling = False
-        total = sum(run.length for run in runs)
-        self.study = bar.add_task(name, total=total, completed=sum(played.values()), note="")
+        self.cell: Any = None
+        self.refreshed = 0.0
+
+    def count(self, name: str, done: int) -> None:
+        with self.lock:
+            self.bar.advance(self.study, done - self.done[name])
+            self.done[name] = done
 
     def watch(self, run: Run, records: Array) -> None:
         if self.stop.is_set():
             raise Stopped
+        self.count(run.name, len(records))
         with self.lock:
-            self.bar.advance(self.study, len(records) - self.played[run.name])
-            self.played[run.name] = len(records)
             elapsed = time.monotonic() - self.started.setdefault(run.name, time.monotonic())
             if len(records) < run.length and elapsed > LONG_RUN:
                 if run.name not in self.lines:
-                    self.lines[run.name] = self.bar.add_task(f"  {run}", total=run.length, note="")
-                self.bar.update(self.lines[run.name], completed=len(records), note=_note(records))
+                    self.lines[run.name] = self.bar.add_task(
+                        f"  {run.condition}", total=run.length, completed=len(records), note=""
+                    )
+                self.bar.update(
+                    self.lines[run.name], completed=len(records), note=_note(run, records)
+                )
             elif run.name in self.lines:
                 self.bar.remove_task(self.lines.pop(run.name))
 
     def checkpoint(self, run: Run, records: Array) -> None:
         """A log file cannot show a moving bar, so it gets a line at each checkpoint."""
-        if self.bar.console.is_terminal or self.bar.disable:
-            return
-        study = self.bar.tasks[0]
-        left = f", about {study.time_remaining / 60:.0f} min left" if study.time_remaining else ""
-        self._say(f"{run}: {_note(records)}; study {study.percentage:.0f}%{left}")
+        if not (self.console.is_terminal or self.console.is_jupyter):
+            study = self.bar.tasks[0]
+            left = (
+                f", about {study.time_remaining / 60:.0f} min left" if study.time_remaining else ""
+            )
+            self._say(f"{run}: {_note(run, records)}; study {study.percentage:.0f}%{left}")
+
+    def refresh(self, *, now: bool = False) -> None:
+        """Redraw a notebook's output cell. A terminal redraws by itself."""
+        due = now or time.monotonic() > self.refreshed + NOTEBOOK_SECONDS
+        if self.shown and self.console.is_jupyter and due:
+            from IPython.display import DisplayHandle
+
+            table = self.bar.make_tasks_table(self.bar.tasks)
+            draw = self.cell.update if self.cell else None
+            self.cell, self.refreshed = self.cell or DisplayHandle(), time.monotonic()
+            (draw or self.cell.display)(table)
+
+    @contextmanager
+    def stopping(self) -> Iterator[None]:
+        """If the study is interrupted, end the runs in flight before anything waits for them."""
+        try:
+            yield
+        except BaseException:
+            self.stop.set()
+            raise
 
     def on_start(self, event: Any) -> None:
-        if not self.compiling and not self.bar.disable:
+        if not self.compiling:
             self.compiling = True
             self._say("Compiling the engine. Later runs start at once.")
 
@@ -72,31 +116,22 @@ class Display(Listener):
         pass
 
     def _say(self, line: str) -> None:
-        self.bar.console.print(line, markup=False, highlight=False, soft_wrap=True)
+        if self.shown:
+            self.console.print(line, soft_wrap=True)
 
 
-def _note(records: Array) -> str:
-    # In the rooms each task pays 1, so this is the team's tasks.
+def _note(run: Run, records: Array) -> str:
     reward = records["reward"][-RECENT:].sum(axis=1).mean()
-    return f"episode {len(records):,}, recent reward {reward:.3g}"
+    what = "tasks" if run.condition.world.score == "tasks" else "reward"  # a task pays 1
+    return f"episode {len(records):,}, recent {what} {reward:.3g}"
 
 
 @contextmanager
-def display(name: str, played: dict[str, int], runs: list[Run], shown: bool) -> Iterator[Display]:
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(bar_width=20),
-        TaskProgressColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-        TextColumn("{task.fields[note]}"),
-        console=Console(stderr=True),
-        disable=not shown,
-        refresh_per_second=4,
-        speed_estimate_period=300,
-    )
-    listener = Display(bar, name, played, runs)
-    with bar, install_listener("numba:compile", listener):
-        try:
-            yield listener
-        finally:
-            listener.stop.set()
+def display(
+    name: str, done: dict[str, int], sizes: dict[str, int], shown: bool
+) -> Iterator[Display]:
+    """Progress through some pieces of work, given how much of each is done and how large it is."""
+    listener = Display(name, done, sizes, shown)
+    with listener.bar, install_listener("numba:compile", listener):
+        yield listener
+        listener.refresh(now=True)

@@ -5,20 +5,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from iblgrid.errors import IblgridError
-from iblgrid.study.design import Design
+from iblgrid.errors import IblgridError, unknown
+from iblgrid.study.condition import Level, Run
+from iblgrid.study.csvfiles import read_csv
+from iblgrid.study.design import Design, match_level
 from iblgrid.study.manifest import Manifest
 
 
-class Results:
+class ResultTables:
     """The tables of a study. Each is read from its CSV file when it is first used."""
 
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: str | Path, manifest: Manifest | None = None) -> None:
         self.folder = Path(folder)
-        self.manifest = Manifest.read(self.folder)
+        self.manifest = manifest or Manifest.read(self.folder)
 
     def __repr__(self) -> str:
-        return f"Results({str(self.folder)!r})"
+        return f"{type(self).__name__}({str(self.folder)!r})"
 
     @property
     def design(self) -> Design:
@@ -26,7 +28,7 @@ class Results:
 
     @property
     def factors(self) -> list[str]:
-        return list(self.design.factors)
+        return self.design.columns
 
     def has(self, name: str) -> bool:
         return (self.folder / f"{name}.csv").exists()
@@ -34,12 +36,13 @@ class Results:
     def table(self, name: str) -> pd.DataFrame:
         path = self.folder / f"{name}.csv"
         if not path.exists():
-            raise IblgridError(f"{path} is missing; running the study again writes it")
-        words = [f for f, levels in self.design.factors.items() if isinstance(levels[0], str)]
+            raise IblgridError(f"there is no {path}")
+        levels = [
+            pair for condition in self.manifest.conditions for pair in condition.levels.items()
+        ]
+        words = {factor for factor, level in levels if isinstance(level, str)}
         try:
-            # Only an empty field is missing: a level may well be called "none".
-            types = dict.fromkeys([*words, "target", "room"], "str")
-            return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=types)
+            return read_csv(path, [*words, "target", "room"])
         except ValueError:
             raise IblgridError(f"{path} is damaged; running the study again writes it") from None
 
@@ -60,6 +63,10 @@ class Results:
         return self.table("claims")
 
     @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        return self.table("contrasts")
+
+    @cached_property
     def curves(self) -> pd.DataFrame:
         return self.table("curves")
 
@@ -67,3 +74,21 @@ class Results:
     def unfinished(self) -> str | None:
         """What is lacking, if the tables come from a study that is running or was cut short."""
         return self.summary["note"].iloc[0] if "note" in self.summary else None
+
+    def find_run(self, /, **keys: Level) -> Run:
+        """The first run that has these levels, and this `map` and `replicate` if they are given."""
+        conditions = self.manifest.conditions
+        for factor in keys.keys() - {"map", "replicate"}:
+            if factor not in self.factors:
+                raise unknown("factor", factor, self.factors)
+            levels = list(dict.fromkeys(c.levels[factor] for c in conditions if factor in c.levels))
+            level = match_level(factor, keys[factor], levels)
+            conditions = [c for c in conditions if c.levels.get(factor) == level]
+        for run in (run for condition in conditions for run in self.manifest.runs(condition)):
+            if (run.map, run.replicate) == (
+                keys.get("map", run.map),
+                keys.get("replicate", run.replicate),
+            ):
+                return run
+        asked = " ".join(f"{name}={value}" for name, value in keys.items())
+        raise IblgridError(f"{self.folder} has no run with {asked}")

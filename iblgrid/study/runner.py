@@ -1,66 +1,86 @@
 """The runner plays whatever a results folder still lacks, and stores each run as it comes."""
 
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
-from iblgrid.errors import RunFailed
+from iblgrid.errors import IblgridError, RunFailed
 from iblgrid.study.condition import Run
+from iblgrid.study.dispatch import Dispatch
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.progress import Display, display
-from iblgrid.study.simulation import Played, advance
+from iblgrid.study.saved import SavedTeam
+from iblgrid.study.simulation import Stretch, advance
 from iblgrid.study.store import Store
 from iblgrid.study.workers import Workers, processes, threads
 
 CHECKPOINT_SECONDS = 45.0
 
 
-def play_missing(
-    manifest: Manifest, store: Store, *, jobs: int, carry_on: bool, progress: bool
-) -> list[str]:
+@dataclass(frozen=True)
+class Options:
+    jobs: int
+    cluster: Workers | None = None
+    carry_on: bool = False
+    save_teams: bool = False
+    progress: bool = True
+
+
+def require_storable(manifest: Manifest) -> None:
+    for condition in manifest.conditions:
+        if not manifest.runs(condition)[0].is_storable:
+            raise IblgridError("a team with a PyIBL agent or a model of your own cannot be saved")
+
+
+def play_missing(manifest: Manifest, store: Store, options: Options) -> list[str]:
     """Returns a line for each run that failed."""
-    runs = manifest.simulations()
-    played = {}
+    runs, played = manifest.simulations(), {}
     for run in runs:
-        stored = store.load(run, any_source=carry_on)
+        stored = store.load(run, any_source=options.carry_on)
         played[run.name] = min(len(stored.records), run.length) if stored else 0
+        if (
+            options.save_teams
+            and played[run.name] == run.length
+            and not store.team_path(run).exists()
+        ):
+            played[run.name] = 0
+    # Longest first, so that no core is left alone with a long run at the end.
     missing = [run for run in runs if played[run.name] < run.length]
+    missing.sort(key=lambda run: -run.length * len(run.condition.seats))
     if not missing:
         return []
-    # Longest first, so that no core is left alone with a long run at the end.
-    missing.sort(key=lambda run: -run.length * len(run.condition.seats))
-    pool = threads if manifest.design.engine == "compiled" else processes
-    with (
-        pool(min(jobs, len(missing))) as workers,
-        display(manifest.design.name, played, runs, progress) as shown,
-    ):
-        return _play(missing, store, workers, shown)
+    failures = []
+    with display(
+        manifest.design.name, played, {r.name: r.length for r in runs}, options.progress
+    ) as shown:
+        if options.cluster:
+            return list(_play(missing, store, options, options.cluster, shown))
+        for compiled, pool in ((False, processes), (True, threads)):
+            if some := [run for run in missing if run.is_compiled == compiled]:
+                with pool(min(options.jobs, len(some))) as workers, shown.stopping():
+                    failures += _play(some, store, options, workers, shown)
+    return failures
 
 
-def _play(missing: list[Run], store: Store, workers: Workers, shown: Display) -> list[str]:
-    failures: list[str] = []
-    waiting = iter(missing)
-    in_flight: dict[Future[Played], Run] = {}
+def _play(
+    runs: list[Run], store: Store, options: Options, workers: Workers, shown: Display
+) -> Iterator[str]:
+    def first_stretch(run: Run) -> Stretch:
+        load = run.condition.lineup.load
+        checkpoint = store.checkpoint(run) if shown.done[run.name] else None
+        before = checkpoint or (SavedTeam.read(load) if load else None)
+        return Stretch(run, before, CHECKPOINT_SECONDS, options.save_teams)
 
-    def submit(run: Run, before: Played | None) -> None:
-        watch = shown.watch if workers.share_memory else None
-        in_flight[workers.executor.submit(advance, run, before, CHECKPOINT_SECONDS, watch)] = run
-
-    while True:
-        # One more than can be played, so that a worker never waits for the disk.
-        for run in islice(waiting, workers.count + 1 - len(in_flight)):
-            submit(run, store.load(run, state=True) if shown.played[run.name] else None)
-        if not in_flight:
-            return failures
-        for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
-            run = in_flight.pop(future)
-            try:
-                played = future.result()
-            except RunFailed as failure:
-                store.drop_checkpoints(run)  # so that no table shows a part of it
-                failures.append(f"the run {run} failed: {failure}")
-                continue
-            store.save(run, played)
-            shown.watch(run, played.records)
-            if played.state:
-                shown.checkpoint(run, played.records)
-                submit(run, played)
+    work = partial(advance, watch=shown.watch if workers.share_memory else None)
+    dispatch = Dispatch(workers, work, map(first_stretch, runs), shown.refresh)
+    for stretch, played in dispatch:
+        run = stretch.run
+        if isinstance(played, RunFailed):
+            store.drop_checkpoints(run)  # so that no table shows a part of it
+            yield f"the run {run} failed: {played}"
+            continue
+        store.save(run, played)
+        shown.watch(run, played.records)
+        if len(played.records) < run.length:
+            shown.checkpoint(run, played.records)
+            dispatch.urgent.append(replace(stretch, before=played))

@@ -1,39 +1,63 @@
-"""A study is a design and what is made of its runs. Each reproduction is a subclass."""
+"""What is made of a design's runs. This serves any design; each reproduction is a subclass."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
+from iblgrid.analysis.intervals import main_effects
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.results import Results
+from iblgrid.study.results import ResultTables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Tables = Mapping[str, pd.DataFrame]
+Figures = Mapping[str, Callable[[], "Figure"]]
+
 
 class Study:
     design: ClassVar[Design]
-    headline: ClassVar[tuple[str, ...]] = ()  # the metrics of the closing table
+    headline: ClassVar[tuple[str, ...]] = (  # the metrics of the closing table, where present
+        *("efficiency", "specialization", "coordination", "tasks"),
+        *("wall_collisions", "agent_collisions", "division_of_labour"),
+    )
+    omitted: ClassVar[tuple[str, ...]] = ()  # of episodes, curves and heatmap: too bulky to write
+    closing: ClassVar[str] = "summary"  # the table that ends the command
 
-    def more_metrics(self, batch: Batch, team: pd.DataFrame) -> pd.DataFrame:
+    def suits(self, design: Design) -> bool:
+        """Whether a design of this study's name is still this study."""
+        return design.columns == self.design.columns
+
+    def more_metrics(self, batch: Batch) -> pd.DataFrame:
         """Further columns of `runs.csv`, indexed by map and replicate."""
         return pd.DataFrame()
 
-    def more_tables(self, batch: Batch) -> dict[str, pd.DataFrame]:
-        """A batch's rows of further tables, by name."""
+    def more_tables(self, batch: Batch) -> Tables:
+        """A batch's rows of further tables. One whose name starts with _ is not written."""
         return {}
 
-    def relative_metrics(self, runs: pd.DataFrame) -> pd.DataFrame:
+    def relative_metrics(self, runs: pd.DataFrame, tables: Tables) -> pd.DataFrame:
         """Metrics that depend on the other runs, and so go only in the summary."""
         return pd.DataFrame()
 
-    def conclusions(self, finished: pd.DataFrame, manifest: Manifest) -> dict[str, pd.DataFrame]:
-        """Tables such as `claims`, from the finished rows of `runs.csv`."""
-        return {}
+    def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
+        """Tables such as `claims`, from the finished runs with their relative metrics."""
+        metrics = [metric for metric in self.headline if metric in finished]
+        return {"contrasts": main_effects(finished, manifest.design.columns, metrics)}
 
-    def figures(self, results: Results) -> Iterator[tuple[str, "Figure"]]:
-        """Figures by name, drawn from the small tables alone."""
-        return iter(())
+    def figures(self, results: ResultTables) -> Figures:
+        """By name, how to draw each figure from the small tables alone."""
+        from iblgrid.plots import generic, maps
+
+        condition, factors = results.manifest.conditions[0], results.factors
+        metrics = [metric for metric in self.headline if metric in results.runs]
+        scores = list(dict.fromkeys(each.world.score for each in results.manifest.conditions))
+        return {
+            "figure-1-map": partial(maps.world_map, condition.world, condition.maps[0]),
+            "figure-2-conditions": partial(generic.conditions, results.summary, factors, metrics),
+            "figure-3-learning": partial(generic.learning, results.curves, factors, scores),
+        }

@@ -1,32 +1,42 @@
-"""Where runs are played: compiled ones on threads, the others in processes."""
+"""Where work is done: on threads, in processes, or on a Dask cluster. All are executors."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from iblgrid.errors import IblgridError
+from iblgrid.source import source_hash
+
+MAX_JOBS = 1024
+CONNECT_SECONDS = 4
+RESUME = "finished runs are kept, and the same command resumes"
 
 
 @dataclass(frozen=True)
 class Workers:
     executor: Executor
-    count: int
+    count: Callable[[], int]  # a cluster's can change
     share_memory: bool
 
 
-def core_count() -> int:
-    import loky
+def job_count(jobs: int | None) -> int:
+    if jobs is None:
+        import loky
 
-    return loky.cpu_count()
+        return loky.cpu_count()
+    if not 1 <= jobs <= MAX_JOBS:
+        raise IblgridError(f"jobs={jobs} is not valid: it should be from 1 to {MAX_JOBS}")
+    return jobs
 
 
 @contextmanager
 def threads(count: int) -> Iterator[Workers]:
     executor = ThreadPoolExecutor(count)
     try:
-        yield Workers(executor, count, share_memory=True)
+        yield Workers(executor, lambda: count, share_memory=True)
     finally:
         executor.shutdown(cancel_futures=True)
 
@@ -40,10 +50,41 @@ def processes(count: int) -> Iterator[Workers]:
         count, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN), timeout=30
     )
     try:
-        yield Workers(executor, count, share_memory=False)
+        yield Workers(executor, lambda: count, share_memory=False)
     except BrokenExecutor:
-        raise IblgridError(
-            "a worker process died; finished runs are kept, and the same command resumes"
-        ) from None
+        raise IblgridError(f"a worker process died; {RESUME}") from None
     finally:
         executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Workers]:
+    """A Dask scheduler's workers. Orders and results travel through it, so no disk is shared."""
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.client import FutureCancelledError
+    except ImportError:
+        raise IblgridError("--scheduler needs Dask: pip install '.[cluster]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError):
+        raise IblgridError(f"no Dask scheduler answers at {address}") from None
+    with client:
+        try:
+            # At least one, so that work is waiting when the first worker arrives.
+            yield Workers(
+                client.get_executor(pure=False),
+                lambda: max(1, sum(client.nthreads().values())),
+                share_memory=False,
+            )
+        except (KilledWorker, FutureCancelledError, OSError) as error:
+            raise IblgridError(
+                f"the cluster at {address} failed ({error!s:.100}); {RESUME}"
+            ) from None
+
+
+def checked(source: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function on a worker, if that has the same simulation as the one that asks."""
+    if source != source_hash():
+        raise IblgridError("a worker has another version of iblgrid; install the same on all")
+    return function(*arguments)

@@ -42,11 +42,10 @@ def generate_map(number: int, placement: Placement) -> Map:
 
 def is_playable(layout: Map) -> bool:
     """Whether each spawn has a path to each target that crosses no other, and is not beside it."""
-    targets = [layout.cells.index(letter) for letter in layout.letters]
     return len(layout.spawns) == len(SPAWNS) and all(
         moves.get(target, 0) >= NEAREST_TARGET
         for moves in map(layout.distances, layout.spawns.tolist())
-        for target in targets
+        for target in layout.targets
     )
 
 

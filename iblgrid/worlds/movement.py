@@ -101,6 +101,12 @@ def _move(crowd: Crowd, agent: int) -> int:
 
 
 @inlined
+def list_agents(crowd: Crowd, cells: Array) -> None:
+    for agent in range(len(crowd.cell)):
+        cells[agent] = crowd.cell[agent]
+
+
+@inlined
 def score(crowd: Crowd, agent: int, reward: float) -> None:
     """Pay an agent for the cell that it has just entered."""
     crowd.event[agent] = SCORED

@@ -6,10 +6,10 @@ Rewards: 1 for entering a cell that holds a task.
 End: after `max_steps`, which is a time limit and not a terminal state.
 """
 
+import math
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from iblgrid.compiled.arrays import Array, constant
@@ -24,13 +24,17 @@ from iblgrid.worlds.base import (
     Optics,
     Window,
     WorldSettings,
+    require_reachable,
+    require_spawns,
 )
-from iblgrid.worlds.maps import LETTERS, NOWHERE, Map, shipped_map
-from iblgrid.worlds.movement import Crowd, clear, move_all, score, spawn
+from iblgrid.worlds.maps import NOWHERE, Map, shipped_map
+from iblgrid.worlds.movement import Crowd, clear, list_agents, move_all, score, spawn
 from iblgrid.worlds.sight import visible_cells
 
 OTHERS, TASKS, HIDDEN = 2, 4, 8  # the channels after SELF, as bits
 CHANNELS = 4
+PLACES_A_WORD = 15  # at two bits each
+NEVER = 2**62
 MEASURED = 0.04  # the thesis measures the last 1,000 of 25,000 episodes
 
 
@@ -38,7 +42,8 @@ MEASURED = 0.04  # the thesis measures the last 1,000 of 25,000 episodes
 class RoomWorld(NamedTuple):
     crowd: Crowd
     max_steps: int
-    situation_size: int
+    situation_sizes: tuple[int, int]
+    scene_size: int
     optics: Optics
     room: Array  # by cell, or NOWHERE
     room_cells: Array
@@ -86,14 +91,46 @@ class RoomWorld(NamedTuple):
         frame[1 + places // 2] = SELF
 
     @kernel
-    def situation(self, agent: int, key: Array) -> None:
-        """Designed by hand: where the nearest visible task lies, or else the agent's own cell."""
+    def situation(self, agent: int, whole_view: bool, key: Array) -> None:
         here = key[0] = self.crowd.cell[agent]
+        if whole_view:
+            _encode_view(self, here, key)
+            return
+        # Designed by hand: where the nearest visible task lies, or else the agent's own cell.
         for place in self.nearest_first:
             cell = self.seen[here, place]
-            if cell != NOWHERE and self.task[cell]:
+            if (cell != NOWHERE) & (self.task[cell] != 0):
                 key[0] = -1 - place
                 break
+
+    @kernel
+    def scene(self, cells: Array) -> None:
+        list_agents(self.crowd, cells)
+        listed = len(self.crowd.cell)
+        for cell in self.room_cells:
+            if self.task[cell]:
+                cells[listed] = cell
+                listed += 1
+
+    def goals(self) -> tuple[tuple[int, float], ...]:
+        return tuple([(cell, 1.0) for cell in self.task.view(bool).nonzero()[0].tolist()])
+
+    def ends_walk(self) -> Array:
+        return np.zeros(len(self.task), bool)
+
+
+@inlined
+def _encode_view(world: RoomWorld, here: int, key: Array) -> None:
+    """The agents and tasks in sight. Which cells are hidden follows from the agent's own."""
+    places = world.seen.shape[1]
+    for word in range(len(key) - 1):
+        code = 0
+        for place in range(word * PLACES_A_WORD, min((word + 1) * PLACES_A_WORD, places)):
+            cell = world.seen[here, place]
+            code = 4 * code + (world.crowd.occupants[cell] + 2 * world.task[cell]) * (
+                cell != NOWHERE
+            )
+        key[1 + word] = code
 
 
 @inlined
@@ -123,14 +160,25 @@ class Rooms(WorldSettings):
 
     name: ClassVar[str] = "rooms"
     curve_bins: ClassVar[int] = 250
+    place: ClassVar[str] = "room"
+    score: ClassVar[str] = "tasks"
+    usual_maps: ClassVar[int] = 1
+    most_maps: ClassVar[int] = 1
 
     episodes: int = Field(25_000, ge=1, le=MAX_EPISODES)
+    """Episodes in a run. Metrics cover the last 4% of them."""
     max_steps: int = Field(300, ge=1, le=MAX_STEPS)
+    """Steps in an episode."""
     agents: int = Field(8, ge=1, le=MAX_AGENTS)
+    """Agents in the team. On a map of your own, the default is one a spawn cell."""
     tasks: int = Field(30, ge=1, le=100_000)
+    """Tasks in the rooms at any time."""
     spawn: Literal["static", "dynamic"] = "static"
-    after_switch: float = Field(0, ge=0, le=10)  # further episodes with dynamic spawns, as a share
+    """Each agent starts on its own spawn cell, or on a random cell of the spawn area."""
+    after_switch: float = Field(0, ge=0, le=10)
+    """Further episodes with dynamic spawns, as a share of `episodes`."""
     window: Window = 7
+    """The side of the square that an agent sees."""
 
     @property
     def length(self) -> int:
@@ -148,22 +196,21 @@ class Rooms(WorldSettings):
         """A share of `episodes`, and at least one."""
         return max(1, round(share * self.episodes))
 
-    def layout(self, number: int) -> Map:
+    def built_in_map(self, number: int) -> Map:
         return shipped_map("four-rooms")
 
     def optics(self, layout: Map) -> Optics:
-        return Optics(layout.height, layout.width, self.window, CHANNELS, HIDDEN)
+        return Optics(layout.height, layout.width, self.window, CHANNELS, OTHERS, TASKS, HIDDEN)
 
     def static_spawns(self, layout: Map) -> Array:
         """A smaller team takes the middle ones: four agents start on 2 to 5."""
         first = max(0, len(layout.spawns) - self.agents) // 2
         return layout.spawns[first : first + self.agents]
 
-    def check(self) -> None:
-        layout = self.layout(0)
-        spawns = len(layout.spawns if self.spawn == "static" else layout.spawn_area)
-        if self.agents > spawns:
-            raise IblgridError(f"agents={self.agents}, but there are {spawns} {self.spawn} spawns")
+    def check_map(self, layout: Map) -> None:
+        spawns = layout.spawns if self.spawn == "static" else layout.spawn_area
+        require_spawns(layout, spawns, self.agents)
+        require_reachable(layout, self.place, through_places=True)
         free = np.count_nonzero(layout.place != NOWHERE) - self.agents
         if self.tasks > free:
             raise IblgridError(f"tasks={self.tasks}, but the rooms have {free} free cells")
@@ -175,7 +222,8 @@ class Rooms(WorldSettings):
         return RoomWorld(
             crowd=Crowd.on(layout, self.agents, seed),
             max_steps=self.max_steps,
-            situation_size=1,
+            situation_sizes=(1, 1 + math.ceil(self.window**2 / PLACES_A_WORD)),
+            scene_size=self.agents + self.tasks,
             optics=self.optics(layout),
             room=layout.place,
             room_cells=constant(np.flatnonzero(layout.place != NOWHERE)),
@@ -183,13 +231,13 @@ class Rooms(WorldSettings):
             nearest_first=constant(np.argsort(distances, kind="stable")[1:]),
             static_spawns=constant(self.static_spawns(layout)),
             spawn_area=layout.spawn_area.copy(),
-            dynamic_from=self.episodes if self.spawn == "static" else 0,
+            dynamic_from=0
+            if self.spawn == "dynamic"
+            else self.episodes
+            if self.after_switch
+            else NEVER,
             task=np.zeros(len(layout.cells), np.uint8),
             task_count=self.tasks,
-            done_in=np.zeros((self.agents, len(layout.letters)), np.int32),
+            done_in=np.zeros((self.agents, len(layout.names)), np.int32),
             tally=np.zeros((self.agents, len(layout.cells)), np.int64),
         )
-
-    def name_places(self, records: pd.DataFrame) -> pd.DataFrame:
-        room = pd.Categorical.from_codes(records["place"], list(LETTERS))
-        return records.drop(columns="place").assign(tasks=records["reward"].astype(int), room=room)

@@ -6,7 +6,7 @@ import numpy as np
 
 from iblgrid.agents.dqn.network import Known, Pass, loss_gradient, q_values, start_afresh
 from iblgrid.agents.dqn.parameters import Architecture, rmsprop
-from iblgrid.agents.dqn.replay import Replay, begin_transition, draw_batch, finish_transition
+from iblgrid.agents.dqn.replay import Replay, draw_batch, record_transition
 from iblgrid.agents.dqn.training import Training, require_finite
 from iblgrid.agents.exploration import GREEDY, Exploration, decay_epsilon, explore
 from iblgrid.compiled.arrays import Array, aligned, zeros
@@ -62,17 +62,17 @@ class CompiledDQN(NamedTuple):
 
     @kernel
     def act(self, world: World, agent: int) -> int:
-        place = begin_transition(self.replay, world, agent)
+        world.observe(agent, self.replay.present[0])
         action = explore(self.exploration)
         if action == GREEDY:
-            frames, scratch = self.replay.ring.before[place : place + 1], self.scratch
+            frames, scratch = self.replay.present, self.scratch
             q_values(self.weights, self.net, frames, scratch.known, scratch.work)
             action = _greedy(scratch.work.q[0])
         return action
 
     @kernel
     def learn(self, world: World, agent: int) -> None:
-        finish_transition(self.replay, world, agent)
+        record_transition(self.replay, world, agent)
 
     @kernel
     def end_episode(self, world: World, agent: int) -> None:
@@ -93,6 +93,12 @@ class CompiledDQN(NamedTuple):
             start_afresh(self.target_weights, self.net, self.scratch.target_known)
             self.scratch.ready[0] = True
         return self
+
+    def action_values(self, world: World, agent: int) -> Array:
+        world.observe(agent, self.replay.present[0])
+        scratch = self.prepared(0).scratch
+        q_values(self.weights, self.net, self.replay.present, scratch.known, scratch.work)
+        return scratch.work.q[0].copy()
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iblgrid.agents.dqn.replay import Replay, begin_transition, draw_batch, finish_transition
+from iblgrid.agents.dqn.replay import Replay, draw_batch, record_transition
 from iblgrid.agents.dqn.training import Training, require_finite
 from iblgrid.agents.dqn.views import Input, dense_images
 from iblgrid.agents.exploration import GREEDY, Exploration, decay_epsilon, explore
@@ -37,16 +37,20 @@ class ReferenceDQN:
         self.episodes = 0
 
     def act(self, world: World, agent: int) -> int:
-        place = begin_transition(self.replay, world, agent)
+        world.observe(agent, self.replay.present[0])
         action = explore(self.exploration)
-        if action == GREEDY:
-            with torch.no_grad():
-                q = self.network(*self._see(self.replay.ring.before[place : place + 1]))
-            action = int(q.argmax())
-        return action
+        return int(self._q_values().argmax()) if action == GREEDY else action
+
+    def _q_values(self) -> Tensor:
+        with torch.no_grad():
+            return self.network(*self._see(self.replay.present))[0]
+
+    def action_values(self, world: World, agent: int) -> Array:
+        world.observe(agent, self.replay.present[0])
+        return self._q_values().cpu().numpy()
 
     def learn(self, world: World, agent: int) -> None:
-        finish_transition(self.replay, world, agent)
+        record_transition(self.replay, world, agent)
 
     def end_episode(self, world: World, agent: int) -> None:
         for _ in range(self.training.updates_per_episode):

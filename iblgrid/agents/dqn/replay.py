@@ -30,28 +30,26 @@ class Replay(NamedTuple):
     ring: Transitions
     seen: Array  # transitions so far
     rng: Array
+    present: Array  # one frame: what the agent saw before its latest move
     scratch: Transitions  # the mini-batch
 
     @classmethod
     def empty(cls, capacity: int, batch: int, frame: int, seed: np.random.SeedSequence) -> Self:
         ring, scratch = Transitions.blank(capacity, frame), Transitions.blank(batch, frame)
-        return cls(ring, np.zeros(1, np.int64), generator(seed), scratch)
+        return cls(
+            ring, np.zeros(1, np.int64), generator(seed), zeros((1, frame), np.uint16), scratch
+        )
 
 
 @kernel
-def begin_transition(replay: Replay, world: World, agent: int) -> int:
-    """Store what the agent sees before it moves. Returns the place in the ring."""
-    place = replay.seen[0] % len(replay.ring.action)
-    world.observe(agent, replay.ring.before[place])
-    return place
-
-
-@kernel
-def finish_transition(replay: Replay, world: World, agent: int) -> None:
+def record_transition(replay: Replay, world: World, agent: int) -> None:
+    """Store the move that led from `replay.present` to the world as it now is."""
     ring, crowd = replay.ring, world.crowd
     place = replay.seen[0] % len(ring.action)
     ring.action[place], ring.reward[place] = crowd.action[agent], crowd.outcome[agent]
     ring.continues[place] = crowd.active[agent]
+    for part in range(ring.before.shape[1]):
+        ring.before[place, part] = replay.present[0, part]
     world.observe(agent, ring.after[place])
     replay.seen[0] += 1
 

@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from iblgrid.agents.base import Engine, Learner, Seat
+from iblgrid.agents.base import Engine, Seat
 from iblgrid.agents.dqn.compiled import CompiledDQN
 from iblgrid.agents.dqn.parameters import architecture, flatten
 from iblgrid.agents.dqn.replay import Replay
 from iblgrid.agents.dqn.training import Training
 from iblgrid.agents.dqn.views import SMALLEST_INPUT, Input, View, initial_weights, inputs
-from iblgrid.agents.exploration import Exploration
+from iblgrid.agents.exploration import Exploration, Explorer
 from iblgrid.errors import IblgridError
 from iblgrid.usercode import UserCode, require_callable
 from iblgrid.worlds.base import FRAME_CHANNELS, World, WorldSettings
@@ -20,26 +20,35 @@ from iblgrid.worlds.base import FRAME_CHANNELS, World, WorldSettings
 MAX_REPLAY_BYTES = 2**33  # for a team
 
 
-class DQN(Learner):
+class DQN(Explorer):
     """An independent deep Q-learner."""
 
     name: ClassVar[str] = "dqn"
+    built_in_settings: ClassVar[tuple[str, ...]] = ("view", "replay_capacity", "network")
 
     view: View = "relative"
-    discount: float = Field(0.9, ge=0, le=1)
-    epsilon_start: float = Field(1, ge=0, le=1)
-    epsilon_decay: float = Field(0.9998, ge=0, le=1)
-    epsilon_end: float = Field(0, ge=0, le=1)
+    """What the network is shown: the window, the map with the window filled in, or some of each."""
     learning_rate: float = Field(1e-4, ge=0, le=1e12)
+    """RMSprop's step."""
     rho: float = Field(0.9, ge=0, lt=1)
+    """The decay of RMSprop's mean square."""
     rms_epsilon: float = Field(1e-7, ge=1e-12, le=1)
+    """What RMSprop adds to the root of that mean."""
     replay_capacity: int = Field(20_000, ge=1, le=10_000_000)
+    """Transitions in the replay memory."""
     batch_size: int = Field(32, ge=1, le=4096)
+    """Transitions in a mini-batch."""
     updates_per_episode: int = Field(8, ge=0, le=10_000)
+    """Mini-batches at the end of each episode."""
     target_period: int = Field(25, ge=0, le=1_000_000)
-    # The reference engine alone has these. `network` takes the images' shapes and gives a module.
+    """Episodes between copies to the target network; 0 for no target network."""
     device: Literal["cpu", "cuda"] = "cpu"
+    """Reference engine: where PyTorch computes."""
     network: UserCode | None = None
+    """Reference engine: a function from the images' shapes to a module of your own."""
+
+    def is_compiled(self, engine: Engine) -> bool:
+        return engine == "compiled"
 
     def check(self, world: WorldSettings, engine: Engine) -> None:
         optics = world.optics(world.layout(0))
@@ -49,9 +58,10 @@ class DQN(Learner):
             )
         if 4 * optics.frame_size * self.replay_capacity * world.agents > MAX_REPLAY_BYTES:
             raise IblgridError(f"replay_capacity={self.replay_capacity} would take over 8 GB a run")
-        if optics.channels > FRAME_CHANNELS:
+        if not optics.tasks and optics.window > 1 and world.agents > FRAME_CHANNELS:
             raise IblgridError(f"a DQN can tell at most {FRAME_CHANNELS} agents apart")
-        for image in inputs(self.view, optics):
+        every_map = {world.optics(layout) for layout in world.own_maps} or {optics}
+        for image in (image for each in every_map for image in inputs(self.view, each)):
             if self.network is None and min(image.height, image.width) < SMALLEST_INPUT:
                 raise IblgridError(
                     f"the {self.view} view pools twice, so it needs a window and a map of at least "
@@ -81,9 +91,7 @@ class DQN(Learner):
             Replay.empty(
                 self.replay_capacity, self.batch_size, world.optics.frame_size, replay_seed
             ),
-            Exploration.starting(
-                exploration_seed, self.epsilon_start, self.epsilon_decay, self.epsilon_end
-            ),
+            self.exploration(exploration_seed),
         )
         if engine == "reference":
             return self._reference(images, weights_seed, *shared)

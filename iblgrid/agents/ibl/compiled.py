@@ -3,13 +3,16 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from iblgrid.agents.ibl.credit import CreditRule, assign_credit
+from iblgrid.agents.ibl.explain import explain
 from iblgrid.agents.ibl.instances import hold, settle
-from iblgrid.agents.ibl.memory import Memory, weigh
+from iblgrid.agents.ibl.memory import Memory, blended_values
 from iblgrid.agents.situations import Situations, identify
 from iblgrid.compiled.arrays import Array, zeros
 from iblgrid.compiled.jit import compiled_methods, inlined, kernel
+from iblgrid.compiled.lanes import store
 from iblgrid.compiled.random import best
 from iblgrid.worlds.base import World
 from iblgrid.worlds.maps import ACTIONS
@@ -31,24 +34,23 @@ class CompiledIBL(NamedTuple):
 
     memory: Memory
     situations: Situations
+    whole_view: bool
     rule: CreditRule
     trail: Trail
     values: Array  # by action, at the latest decision
     first_option: Array  # at the latest decision
 
     @classmethod
-    def novice(cls, world: World, memory: Memory, rule: CreditRule) -> Self:
+    def novice(cls, world: World, memory: Memory, whole_view: bool, rule: CreditRule) -> Self:
         steps = world.max_steps
         trail = Trail(zeros(steps), zeros(steps, np.int32), zeros(steps), zeros(1, np.int64))
-        situations = Situations.none(world.situation_size)
-        return cls(memory, situations, rule, trail, zeros(ACTIONS), zeros(1, np.int64))
+        situations = Situations.none(world.situation_sizes[whole_view])
+        return cls(memory, situations, whole_view, rule, trail, zeros(ACTIONS), zeros(1, np.int64))
 
     @kernel
     def act(self, world: World, agent: int) -> int:
-        world.situation(agent, self.situations.key)
-        self.first_option[0] = identify(self.situations) * ACTIONS
-        self.memory.clock[0] += 1
-        weigh(self.memory, self.first_option[0], self.values)
+        first = self.first_option[0] = first_option(self, world, agent)
+        store(self.values, 0, blended_values(self.memory, (first, first + 1, first + 2, first + 3)))
         return best(self.memory.noise.rng, self.values)
 
     @kernel
@@ -57,6 +59,7 @@ class CompiledIBL(NamedTuple):
         step = trail.length[0]
         trail.outcomes[step], trail.events[step] = crowd.outcome[agent], crowd.event[agent]
         trail.length[0] += 1
+        self.memory.clock[0] += 1
         option = self.first_option[0] + crowd.action[agent]
         hold(self.memory.store, step + 1, option, crowd.outcome[agent], self.memory.clock[0])
         if crowd.event[agent] == SCORED:
@@ -72,6 +75,21 @@ class CompiledIBL(NamedTuple):
             memory=self.memory.with_room(options, decisions * ACTIONS, decisions),
             situations=self.situations.with_room(decisions),
         )
+
+    def action_values(self, world: World, agent: int) -> Array:
+        """Blended values without noise."""
+        return self.explain(world, agent).groupby("option")["blended_value"].first().to_numpy()
+
+    def explain(self, world: World, agent: int, seed: int | None = None) -> pd.DataFrame:
+        seat = self.prepared(1)
+        first = first_option(seat, world, agent)
+        return explain(seat.memory, range(first, first + ACTIONS), seed)
+
+
+@kernel
+def first_option(seat: CompiledIBL, world: World, agent: int) -> int:
+    world.situation(agent, seat.whole_view, seat.situations.key)
+    return identify(seat.situations) * ACTIONS
 
 
 @inlined

@@ -14,7 +14,13 @@ from iblgrid.compiled.jit import inlined
 
 OPTION = np.dtype([("instance", np.uint32), ("held", np.uint32)])  # the heads of its two lists
 INSTANCE = np.dtype(
-    [("outcome", np.float64), ("latest", np.int32), ("trace", np.uint32), ("next", np.uint32)],
+    [
+        ("outcome", np.float64),
+        ("latest", np.int32),
+        ("trace", np.uint32),
+        ("next", np.uint32),
+        ("count", np.uint32),
+    ],
     align=True,
 )
 HELD = np.dtype(
@@ -41,7 +47,7 @@ class Instances(NamedTuple):
     def empty(cls, decay: float, default_utility: float, tickets: int) -> Self:
         law = power_law(decay)
         instances, traces = zeros(1, INSTANCE), zeros((1, len(law.weights)))
-        instances[DEFAULT] = (default_utility, 0, SINGLE, END)
+        instances[DEFAULT] = (default_utility, 0, SINGLE, END, 1)
         traces[SINGLE] = law.weights
         counts = np.ones(1, np.int64), np.ones(1, np.int64)
         return cls(law, zeros(0, OPTION), instances, traces, zeros(tickets + 1, HELD), *counts)
@@ -102,6 +108,7 @@ def remember(store: Instances, option: int, outcome: float, time: int) -> None:
         store.trace_count[0] += 1
     add_occurrence(store.law, store.traces, source, instance["trace"], time - instance["latest"])
     instance["latest"] = max(instance["latest"], time)
+    instance["count"] += 1
 
 
 @inlined
@@ -110,6 +117,6 @@ def _create(store: Instances, option: int, outcome: float, time: int) -> int:
     store.instance_count[0] += 1
     instance = store.instances[index]
     instance["outcome"], instance["latest"], instance["trace"] = outcome, time, SINGLE
-    instance["next"] = store.options[option]["instance"]
+    instance["count"], instance["next"] = 1, store.options[option]["instance"]
     store.options[option]["instance"] = index
     return index

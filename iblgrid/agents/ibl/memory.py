@@ -36,7 +36,7 @@ class Memory(NamedTuple):
     noise: Noise
     sigma: float
     tau: float
-    clock: Array  # the time of the latest decision
+    clock: Array  # the time of the latest occurrence; a decision comes one tick later
     scratch: Recalled
 
     @classmethod
@@ -87,7 +87,7 @@ def blend(memory: Memory, ranks: int) -> Lanes:
 @inlined
 def recall(memory: Memory, option: int, lane: int, default_strength: float) -> int:
     """Put the outcomes and strengths of an option's instances in a lane. Returns how many."""
-    kept, recalled, now = memory.store, memory.scratch, memory.clock[0]
+    kept, recalled, now = memory.store, memory.scratch, memory.clock[0] + 1
     count, index = 0, kept.options[option]["instance"]
     while index != END:
         instance = kept.instances[index]
@@ -111,11 +111,16 @@ def recall(memory: Memory, option: int, lane: int, default_strength: float) -> i
 
 
 @inlined
-def weigh(memory: Memory, first_option: int, values: Array) -> None:
-    """Write the blended values of four consecutive options, at the clock's time."""
+def recall_all(memory: Memory, options: tuple[int, int, int, int]) -> int:
+    """Recall four options. Returns the most instances that any has."""
     kept = memory.store
-    default_strength = trace_strength(kept.law, kept.traces, SINGLE, memory.clock[0])
+    default_strength = trace_strength(kept.law, kept.traces, SINGLE, memory.clock[0] + 1)
     ranks = 0
     for lane in range(4):
-        ranks = max(ranks, recall(memory, first_option + lane, lane, default_strength))
-    store(values, 0, blend(memory, ranks))
+        ranks = max(ranks, recall(memory, options[lane], lane, default_strength))
+    return ranks
+
+
+@inlined
+def blended_values(memory: Memory, options: tuple[int, int, int, int]) -> Lanes:
+    return blend(memory, recall_all(memory, options))

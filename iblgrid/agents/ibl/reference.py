@@ -39,6 +39,9 @@ class ReferenceIBL:
         return self.model.choose([(*situation, action) for action in range(ACTIONS)])[-1]
 
     def learn(self, world: World, agent: int) -> None:
+        if not self.rule.rewrites:
+            self.model.respond(world.crowd.outcome.item(agent))
+            return
         # Only a delayed response can be rewritten, so each step is one, resolved at once.
         response = self.model.respond()
         response.update(world.crowd.outcome.item(agent))
@@ -63,8 +66,8 @@ class ReferenceIBL:
         self.responses, self.events = [], []
 
 
-def whole_situation(world: World, agent: int) -> tuple[Hashable, ...]:
+def worlds_situation(whole_view: bool, world: World, agent: int) -> tuple[Hashable, ...]:
     """The world's own situation, as one attribute."""
-    key = np.empty(world.situation_size, np.int32)
-    world.situation(agent, key)
+    key = np.empty(world.situation_sizes[whole_view], np.int32)
+    world.situation(agent, whole_view, key)
     return (tuple(key.tolist()),)

@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -14,36 +15,57 @@ from iblgrid.agents.ibl.decay import HORIZON
 from iblgrid.agents.ibl.instances import Instances
 from iblgrid.agents.ibl.memory import Memory
 from iblgrid.agents.ibl.noise import Noise
-from iblgrid.agents.ibl.reference import SHARDS, ReferenceIBL, whole_situation
+from iblgrid.agents.ibl.reference import SHARDS, ReferenceIBL, worlds_situation
 from iblgrid.errors import IblgridError
-from iblgrid.worlds.base import World, WorldSettings
+from iblgrid.worlds.base import State, World, WorldSettings
 
 PYIBL_COLDEST = 0.01  # below it, PyIBL switches to a temperature of 1
 PYIBL_EXPONENT = 700  # beyond it, PyIBL's exp(A / tau) leaves the range of a float
 NOISE_TAIL = 37  # the largest logistic draw that a float64 gives
 
 
-class IBL(Learner):
-    """An instance-based learner."""
+class Credited(Learner):
+    """The settings of any agent whose outcomes are rewritten by a credit rule."""
 
-    name: ClassVar[str] = "ibl"
-
-    decay: float = Field(0.5, ge=0, le=20)
-    noise: float = Field(0.25, ge=0, le=100)
-    temperature: float | None = Field(None, gt=0, le=1000)
-    default_utility: float = Field(0.4, ge=-1e6, le=1e6)
     credit: Literal["equal", "discounted", "none"] = "equal"
+    """How a reward rewrites the outcomes of the steps since the last one."""
     credit_discount: float = Field(0.9, ge=0, le=1)
+    """Discounted credit: a step k moves before a reward R becomes R times this to the power k."""
     credit_collisions: bool = False
-
-    @property
-    def tau(self) -> float:
-        return self.temperature or self.noise * math.sqrt(2)
+    """Whether collisions are rewritten too."""
 
     @property
     def rule(self) -> CreditRule:
         discount = self.credit_discount if self.credit == "discounted" else 1.0
         return CreditRule(self.credit != "none", discount, self.credit_collisions)
+
+
+class IBL(Credited):
+    """An instance-based learner."""
+
+    name: ClassVar[str] = "ibl"
+    built_in_settings: ClassVar[tuple[str, ...]] = ("decay", "default_utility", "state")
+
+    decay: float = Field(0.5, ge=0, le=20)
+    """d: how fast an occurrence fades."""
+    noise: float = Field(0.25, ge=0, le=100)
+    """sigma: the scale of the noise in activation."""
+    temperature: float | None = Field(None, gt=0, le=1000)
+    """tau: how evenly instances are blended. If not given, it is noise times the root of 2."""
+    default_utility: float = Field(0.4, ge=-1e6, le=1e6)
+    """The outcome of the instance that an untried option starts with."""
+    state: State = "compact"
+    """In the rooms: the nearest task's offset, or else the cell; or all that a DQN sees."""
+
+    @property
+    def tau(self) -> float:
+        return self.temperature or self.noise * math.sqrt(2)
+
+    def is_compiled(self, engine: Engine) -> bool:
+        return engine == "compiled"
+
+    def is_storable(self, engine: Engine) -> bool:
+        return engine == "compiled"
 
     def memory(self, seed: np.random.SeedSequence, tickets: int) -> Memory:
         """An empty memory that can hold so many occurrences for credit."""
@@ -70,8 +92,10 @@ class IBL(Learner):
         return self.tau >= PYIBL_COLDEST and extreme / self.tau <= PYIBL_EXPONENT
 
     def seat(self, world: World, seed: np.random.SeedSequence, engine: Engine) -> Seat:
+        whole_view = self.state == "view"
         if engine == "compiled":
-            return CompiledIBL.novice(world, self.memory(seed, world.max_steps), self.rule)
+            memory = self.memory(seed, world.max_steps)
+            return CompiledIBL.novice(world, memory, whole_view, self.rule)
         import pyibl  # slow to import, as it brings Matplotlib
 
         random.seed(seed.generate_state(4).tobytes())  # PyIBL draws from the global generator
@@ -80,4 +104,4 @@ class IBL(Learner):
             pyibl.Agent(["situation", "action"], temperature=self.tau, **parameters)
             for _ in range(SHARDS)
         ]
-        return ReferenceIBL(models, whole_situation, self.rule)
+        return ReferenceIBL(models, partial(worlds_situation, whole_view), self.rule)

@@ -1,0 +1,52 @@
+"""The kernels behind `IBLAgent`. They take a memory by address, which makes a call cheap."""
+
+import numba
+import numpy as np
+
+from iblgrid.agents.ibl.instances import hold, remember, settle
+from iblgrid.agents.ibl.memory import blended_values
+from iblgrid.agents.ibl.settings import IBL
+from iblgrid.compiled.arrays import Array
+from iblgrid.compiled.jit import kernel
+from iblgrid.compiled.lanes import store
+from iblgrid.compiled.packing import unpack
+from iblgrid.compiled.random import best
+
+MEMORY = numba.typeof(IBL().memory(np.random.SeedSequence(0), tickets=0))
+
+
+@kernel
+def weigh(address: int, options: Array, values: Array) -> None:
+    """Write the options' blended values, four at a time. `values` has three spare places."""
+    memory, last = unpack(address, MEMORY), len(options) - 1
+    for first in range(0, len(options), 4):
+        a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        store(
+            values, first, blended_values(memory, (options[a], options[b], options[c], options[d]))
+        )
+
+
+@kernel
+def choose(address: int, options: Array, values: Array) -> int:
+    weigh(address, options, values)
+    return best(unpack(address, MEMORY).noise.rng, values[: len(options)])
+
+
+@kernel
+def observe(address: int, option: int, outcome: float) -> None:
+    memory = unpack(address, MEMORY)
+    memory.clock[0] += 1
+    remember(memory.store, option, outcome, memory.clock[0])
+
+
+@kernel
+def observe_for_now(address: int, ticket: int, option: int, outcome: float) -> None:
+    memory = unpack(address, MEMORY)
+    memory.clock[0] += 1
+    hold(memory.store, ticket, option, outcome, memory.clock[0])
+
+
+@kernel
+def settle_as_held(address: int, ticket: int) -> None:
+    kept = unpack(address, MEMORY).store
+    settle(kept, ticket, kept.held[ticket]["outcome"])

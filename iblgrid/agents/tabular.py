@@ -1,0 +1,99 @@
+"""Tabular Q-learning, on the same situations as IBL."""
+
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from iblgrid.agents.base import Engine
+from iblgrid.agents.exploration import GREEDY, Exploration, Explorer, decay_epsilon, explore
+from iblgrid.agents.situations import Situations, identify
+from iblgrid.compiled.arrays import Array, with_room, zeros
+from iblgrid.compiled.jit import compiled_methods, inlined, kernel
+from iblgrid.compiled.random import best, highest
+from iblgrid.worlds.base import State, World
+from iblgrid.worlds.maps import ACTIONS
+
+
+@inlined
+def q_update(value: float, reward: float, future: float, rate: float, discount: float) -> float:
+    """A value, moved towards the reward plus the discounted value of what follows."""
+    return value + rate * (reward + discount * future - value)
+
+
+@compiled_methods
+class QSeat(NamedTuple):
+    situations: Situations
+    whole_view: bool
+    q: Array  # at [situation, action]
+    learning_rate: float
+    discount: float
+    initial_value: float
+    exploration: Exploration
+    latest: Array  # the situation at the latest decision
+
+    @kernel
+    def act(self, world: World, agent: int) -> int:
+        self.latest[0] = _situation(self, world, agent)
+        action = explore(self.exploration)
+        return best(self.exploration.rng, self.q[self.latest[0]]) if action == GREEDY else action
+
+    @kernel
+    def learn(self, world: World, agent: int) -> None:
+        crowd, at = world.crowd, (self.latest[0], world.crowd.action[agent])
+        future = highest(self.q[_situation(self, world, agent)]) if crowd.active[agent] else 0.0
+        self.q[at] = q_update(
+            self.q[at], crowd.outcome[agent], future, self.learning_rate, self.discount
+        )
+
+    @kernel
+    def end_episode(self, world: World, agent: int) -> None:
+        decay_epsilon(self.exploration)
+
+    def prepared(self, decisions: int) -> Self:
+        more = 2 * decisions  # one before each move, and one after
+        q = with_room(self.q, self.situations.met[0], more)
+        return self._replace(q=q, situations=self.situations.with_room(more))
+
+    def action_values(self, world: World, agent: int) -> Array:
+        seat = self.prepared(1)
+        return seat.q[_situation(seat, world, agent)].copy()
+
+
+@kernel
+def _situation(seat: QSeat, world: World, agent: int) -> int:
+    world.situation(agent, seat.whole_view, seat.situations.key)
+    met = seat.situations.met[0]
+    situation = identify(seat.situations)
+    if situation == met:
+        seat.q[situation] = seat.initial_value
+    return situation
+
+
+class QLearning(Explorer):
+    """Tabular Q-learning."""
+
+    name: ClassVar[str] = "q"
+    built_in_settings: ClassVar[tuple[str, ...]] = ("state",)
+
+    state: State = "compact"
+    """In the rooms: the nearest task's offset, or else the cell; or all that a DQN sees."""
+    learning_rate: float = Field(0.1, ge=0, le=1)
+    """The share of the error that an update removes."""
+    initial_value: float = Field(0, ge=-1e6, le=1e6)
+    """The value of an untried move."""
+    epsilon_decay: float = Field(0.99, ge=0, le=1)
+    """Epsilon is multiplied by this after each episode."""
+
+    def seat(self, world: World, seed: np.random.SeedSequence, engine: Engine) -> QSeat:
+        whole_view = self.state == "view"
+        return QSeat(
+            situations=Situations.none(world.situation_sizes[whole_view]),
+            whole_view=whole_view,
+            q=zeros((0, ACTIONS)),
+            learning_rate=self.learning_rate,
+            discount=self.discount,
+            initial_value=self.initial_value,
+            exploration=self.exploration(seed),
+            latest=zeros(1, np.int64),
+        )

@@ -1,0 +1,35 @@
+"""The command line. A command imports what it needs when it runs, so that --help is instant."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from iblgrid.cli import looking, studies
+
+if TYPE_CHECKING:
+    from iblgrid.study.design import Design
+
+app = typer.Typer(
+    help="Instance-based learning and DQN teams in gridworlds.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    studies.run,
+    studies.report,
+    studies.init,
+    looking.map,
+    looking.replay,
+    looking.values,
+):
+    app.command()(command)
+
+
+def main(design: "Design", out: Path, figures: Path) -> None:
+    """Run a design from a script, which then takes every option of `iblgrid run`."""
+    script = studies.Script(design, out, figures)
+    app(["run", "script", *sys.argv[1:]], prog_name="iblgrid", obj=script)

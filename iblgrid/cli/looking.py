@@ -1,0 +1,108 @@
+"""The commands that look at a map, an episode, or what an agent has learned."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from iblgrid.cli import options
+from iblgrid.cli.options import last_of, plain_errors, whole_number
+from iblgrid.errors import IblgridError
+
+Pick = Annotated[
+    list[str] | None,
+    Option("--only", metavar="FACTOR=LEVEL", help="Pick a run. Default: the first."),
+]
+MapNumber = Annotated[int | None, Option("--map", metavar="N", help="The run's map.")]
+Replicate = Annotated[int | None, Option(metavar="N", help="The run's replicate.")]
+Picture = Annotated[Path | None, Option("--out", metavar="FILE", help="Where to draw it.")]
+
+
+def map(
+    file: Annotated[Path, Argument(metavar="FILE", help="A map as text.")],
+    out: Picture = None,
+    settings: options.Changes = None,
+) -> None:
+    """Check a map, print it as it was read, and draw it beside the file."""
+    with plain_errors():
+        from iblgrid.plots.maps import world_map
+        from iblgrid.plots.style import save_figure
+        from iblgrid.study.design import Design
+        from iblgrid.worlds.maps import NOWHERE
+
+        design = Design(maps=[file])
+        (layout,) = design.own_maps
+        has_rooms = (layout.place != NOWHERE).sum() >= 2 * len(layout.names) > 0
+        guess = {"world": "rooms" if has_rooms else "targets"}
+        (condition,) = design.set(**guess | last_of("--set", settings)).conditions()
+        world, out = condition.world, out or file.with_name(f"{file.stem}.map.png")
+        save_figure(world_map(world, 0), out)
+        typer.echo(
+            f"{layout}{layout.width} x {layout.height} cells, {len(layout.names)} {world.place}s, "
+            f"{len(layout.spawns)} spawns: fit for world={world.name} with {world.agents} agents.\n"
+            f"Drawn in {out}"
+        )
+
+
+def replay(
+    folder: options.Folder,
+    only: Pick = None,
+    number: MapNumber = None,
+    replicate: Replicate = None,
+    episode: Annotated[str, Option(metavar="first|last|N", help="Counting from 0.")] = "last",
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .gif, or a .png, .pdf or .svg strip of frames.")
+    ] = None,
+) -> None:
+    """Draw an episode of a run. One that was not kept is played again."""
+    with plain_errors():
+        from iblgrid.results import Results
+
+        results, keys = Results(folder), _keys(only, number, replicate)
+        named = {"first": 0, "last": -1}
+        index = named[episode] if episode in named else whole_number("episode", episode)
+        out = out or folder / "figures" / "replay.gif"
+        results.replay(out, index, **keys)
+        typer.echo(f"Drew {results.find_run(**keys)} episode={episode} in {out}")
+
+
+def values(
+    source: Annotated[Path, Argument(metavar="DIR|TEAM", help="A results folder or a saved team.")],
+    only: Pick = None,
+    number: MapNumber = None,
+    replicate: Replicate = None,
+    agent: Annotated[int, Option(metavar="N", help="Whose values.")] = 0,
+    cell: Annotated[
+        str | None, Option(metavar="X,Y", help="Print the instances of an IBL decision there.")
+    ] = None,
+    out: Picture = None,
+) -> None:
+    """Draw a trained agent's value of each move on each cell, and its best move."""
+    with plain_errors():
+        from iblgrid.plots.style import save_figure
+        from iblgrid.results import Results
+        from iblgrid.study.trained import Team
+
+        saved = source.is_file()
+        team = (
+            Team.load(source) if saved else Results(source).team(**_keys(only, number, replicate))
+        )
+        if cell is None:
+            out = out or (
+                source.with_suffix(".png") if saved else source / "figures" / "values.png"
+            )
+            save_figure(team.value_map(agent), out)
+            typer.echo(f"Drew agent {agent}'s values in {out}")
+            return
+        if cell.count(",") != 1:
+            raise IblgridError(f"--cell takes X,Y, not {cell!r}")
+        x, y = (whole_number("cell", part) for part in cell.split(","))
+        typer.echo(team.explain(agent, x, y).round(4).to_string(index=False))
+
+
+def _keys(only: list[str] | None, number: int | None, replicate: int | None) -> dict[str, Any]:
+    keys = {"map": number, "replicate": replicate}
+    return last_of("--only", only) | {
+        key: value for key, value in keys.items() if value is not None
+    }

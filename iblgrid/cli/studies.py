@@ -1,0 +1,128 @@
+"""The commands that start, run and report a study."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from iblgrid.cli import options
+from iblgrid.cli.options import last_of, pairs, plain_errors, whole_number
+from iblgrid.errors import IblgridError
+
+if TYPE_CHECKING:
+    from iblgrid.study.design import Design
+
+STUDY = "specialization, four-rooms, ibl-vs-dqn, sensitivity, or a TOML file."
+
+
+@dataclass(frozen=True)
+class Script:
+    """What a study script supplies in place of the command line's defaults."""
+
+    design: "Design"
+    out: Path
+    figures: Path
+
+
+def run(
+    context: typer.Context,
+    study: Annotated[str, Argument(metavar="STUDY", help=STUDY)],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: results/STUDY.")] = None,
+    seed: Annotated[str | None, Option(metavar="N", help="Default: 0.")] = None,
+    episodes: Annotated[str | None, Option(metavar="N", help="Episodes in a run.")] = None,
+    maps: Annotated[str | None, Option(metavar="N", help="Maps for each condition.")] = None,
+    replicates: Annotated[str | None, Option(metavar="N", help="Runs on each map.")] = None,
+    jobs: options.Jobs = None,
+    only: options.Only = None,
+    settings: options.Changes = None,
+    engine: Annotated[
+        str | None, Option(metavar="compiled|reference", help="Default: compiled.")
+    ] = None,
+    models: Annotated[
+        Path | None,
+        Option(metavar="FILE.py", help="Run this for the models that the design names."),
+    ] = None,
+    scheduler: options.Scheduler = None,
+    save_teams: Annotated[
+        bool, Option("--save-teams", help="Keep each team in DIR/teams.")
+    ] = False,
+    no_figures: options.NoFigures = False,
+    figures: options.FigureFolder = None,
+    format: options.Format = "png",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the runs and their likely time.")
+    ] = False,
+    fresh: options.Fresh = False,
+    carry_on: options.CarryOn = False,
+) -> None:
+    """Run a study, or resume it, and write its tables and figures."""
+    with plain_errors():
+        from iblgrid import api
+        from iblgrid.cli.terminal import show_plan, show_results
+        from iblgrid.study.designfile import with_models
+
+        script: Script | None = context.obj
+        design = script.design if script else api.design(study)
+        if script and out is None:
+            out, figures = script.out, figures or script.figures
+        fields = {"seed": seed, "maps": maps, "replicates": replicates, "engine": engine}
+        design = design.replace(**{k: v for k, v in fields.items() if v is not None})
+        design = design.set(
+            **last_of("--set", settings) | ({} if episodes is None else {"episodes": episodes})
+        )
+        design = design.only(**{k: list(v) for k, v in pairs("--only", only).items()})
+        design = with_models(design, models) if models else design
+        workers = None if jobs is None else whole_number("jobs", jobs)
+        if dry_run:
+            show_plan(design, workers)
+            return
+        drawn = not no_figures and (figures or True)
+        results = api.run(
+            design,
+            out,
+            figures=drawn,
+            format=format,
+            jobs=workers,
+            scheduler=scheduler,
+            save_teams=save_teams,
+            fresh=fresh,
+            carry_on=carry_on,
+        )
+        show_results(results, drawn)
+
+
+def report(
+    folder: options.Folder,
+    no_figures: options.NoFigures = False,
+    figures: options.FigureFolder = None,
+    format: options.Format = "png",
+) -> None:
+    """Write the tables, claims and figures again from stored runs, with no simulation."""
+    with plain_errors():
+        from iblgrid import api
+        from iblgrid.cli.terminal import show_results
+
+        drawn = not no_figures and (figures or True)
+        show_results(api.report(folder, figures=drawn, format=format), drawn)
+
+
+def init(
+    study: Annotated[
+        str, Argument(metavar="STUDY", help="A new name, or a built-in study to copy.")
+    ],
+) -> None:
+    """Write a commented design, STUDY.toml, to start from."""
+    with plain_errors():
+        from iblgrid.replications import STUDIES
+        from iblgrid.study.designfile import STARTER, template
+
+        path = Path(study if study.lower().endswith(".toml") else f"{study}.toml")
+        design = (
+            STUDIES[path.stem].design if path.stem in STUDIES else STARTER.replace(name=path.stem)
+        )
+        if path.exists():
+            raise IblgridError(f"{path} exists already, and is left as it is")
+        path.write_text(template(design), encoding="utf-8")
+        typer.echo(f"Wrote {path}. Edit it, then: iblgrid run {path}")

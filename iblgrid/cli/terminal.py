@@ -1,0 +1,127 @@
+"""What a command prints: results, verdicts and where the files are, or the plan of a dry run."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from iblgrid.replications import study_for
+from iblgrid.results import Results
+from iblgrid.study.design import Design
+from iblgrid.study.estimate import estimate_seconds
+from iblgrid.study.manifest import Manifest
+from iblgrid.study.workers import job_count
+
+COLOURS = {"supported": "green", "unclear": "yellow", "contradicted": "red", "not run": "dim"}
+LOG_WIDTH = 160
+MOST_ROWS = 48
+
+
+def console() -> Console:
+    out = Console(markup=False, highlight=False, emoji=False)
+    if not out.is_terminal:
+        out.width = LOG_WIDTH
+    return out
+
+
+def show_results(results: Results, figures: bool | Path) -> None:
+    out, study = console(), study_for(results.design)
+    closing = results.table(study.closing)
+    out.print(_means(closing, study.headline) if "metric" in closing else plain_table(closing))
+    if results.has("claims") and results.claims["claim"].is_unique:
+        out.print(_claims(results.claims))
+    if results.unfinished:
+        out.print(f"These results are provisional ({results.unfinished}).", style="yellow")
+    show_files(results.folder, figures)
+
+
+def show_files(folder: Path, figures: bool | Path) -> None:
+    tables = ", ".join(sorted(path.name for path in folder.glob("*.csv")))
+    console().print(f"Tables:  {folder} ({tables})", soft_wrap=True)
+    if figures:
+        console().print(
+            f"Figures: {folder / 'figures' if figures is True else figures}", soft_wrap=True
+        )
+
+
+def show_plan(design: Design, jobs: int | None) -> None:
+    manifest, jobs = Manifest.of(design), job_count(jobs)
+    rows = [
+        {factor: str(condition.levels.get(factor, "")) for factor in design.columns}
+        | {
+            "seats": " ".join(seat.name for seat in condition.seats),
+            "episodes each": condition.world.length,
+        }
+        | {"runs": len(condition.maps) * condition.replicates}
+        for condition in manifest.conditions
+    ]
+    console().print(plain_table(pd.DataFrame(rows)))
+    console().print(
+        f"{len(rows):,} conditions, {len(manifest.simulations()):,} runs. Timing a few..."
+    )
+    seconds = estimate_seconds(manifest, jobs)
+    unit, size = next(
+        u for u in (("h", 3600), ("min", 60), ("s", 0.5)) if seconds >= 2 * u[1] or u[0] == "s"
+    )
+    amount = max(1, round(seconds / max(size, 1)))
+    console().print(f"Estimated time: about {amount} {unit} on {jobs} cores. Nothing was written.")
+
+
+def _table(columns: Iterable[str], rows: list[list[str]], title: str | None = None) -> Table:
+    more = f"and {len(rows) - MOST_ROWS:,} more rows" if len(rows) > MOST_ROWS else None
+    table = Table(
+        title=title, caption=more, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False
+    )
+    for column in columns:
+        table.add_column(column.replace("_", " "), overflow="fold")
+    for row in rows[:MOST_ROWS]:
+        table.add_row(*row)
+    return table
+
+
+def plain_table(frame: pd.DataFrame, title: str | None = None) -> Table:
+    rows = [list(map(_cell, row)) for row in frame.itertuples(index=False)]
+    return _table(frame.columns, rows, title)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return (
+            "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        )
+    return str(value)
+
+
+def _means(summary: pd.DataFrame, headline: Iterable[str]) -> Table:
+    factors = list(summary.columns[: summary.columns.get_loc("metric")])
+    metrics = [metric for metric in headline if metric in set(summary["metric"])]
+    rows: dict[tuple[str, ...], dict[str, str]] = {}
+    for *levels, metric, mean, high in summary[[*factors, "metric", "mean", "ci_high"]].to_numpy():
+        rows.setdefault(tuple(map(_cell, levels)), {})[metric] = _estimate(mean, high)
+    title = "Means ± 95% interval" if summary["n"].max() > 1 else "Single runs, so no intervals"
+    lines = [
+        [*levels, *(cells.get(metric, "") for metric in metrics)] for levels, cells in rows.items()
+    ]
+    return _table([*factors, *metrics], lines, title)
+
+
+def _claims(claims: pd.DataFrame) -> Table:
+    table = Table("", "claim", box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("effect", justify="right", no_wrap=True)
+    table.add_column("verdict", no_wrap=True)
+    for row in claims.itertuples():
+        verdict = Text(row.verdict, COLOURS[row.verdict])
+        table.add_row(row.claim, row.statement, _estimate(row.effect, row.ci_high), verdict)
+    return table
+
+
+def _estimate(mean: float, high: float) -> str:
+    if math.isnan(mean):
+        return ""
+    decimals = 2 if abs(mean) < 10 else 1 if abs(mean) < 100 else 0
+    return f"{mean:.{decimals}f}" + ("" if math.isnan(high) else f" ± {high - mean:.{decimals}f}")

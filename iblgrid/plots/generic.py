@@ -1,0 +1,97 @@
+"""Figures for any design, which follow from its factors."""
+
+import math
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from iblgrid.plots.style import PAGE_WIDTH, PALE, PALETTE, band, interval_note, styled
+
+MOST_CONDITIONS = 60
+MOST_PANELS = 12
+
+
+def labels(table: pd.DataFrame, factors: list[str]) -> pd.Series:
+    """Each row's levels of these factors, as text."""
+
+    def label(levels: tuple[object, ...]) -> str:
+        named = zip(factors, levels, strict=True)
+        shown = [(f, f"{v:g}" if isinstance(v, float) else v) for f, v in named if pd.notna(v)]
+        return ", ".join(f"{factor} {level}" for factor, level in shown) or "all"
+
+    return pd.Series(map(label, table[factors].to_numpy(object).tolist()), table.index)
+
+
+def _colours(names: pd.Series) -> dict[str, object]:
+    unique = list(names.unique())
+    palette = PALETTE if len(unique) <= len(PALETTE) else sns.color_palette("viridis", len(unique))
+    return dict(zip(unique, palette, strict=False))
+
+
+def dots(axes: Axes, means: pd.DataFrame, rows: pd.Series, colours: list[object]) -> None:
+    """Means and intervals, each on its row."""
+    axes.hlines(rows, means["ci_low"], means["ci_high"], colors=colours, linewidth=1.4)
+    axes.scatter(means["mean"], rows, c=colours, s=22, zorder=3)
+    axes.grid(axis="x", color=PALE)
+
+
+@styled
+def conditions(summary: pd.DataFrame, factors: list[str], metrics: list[str]) -> Figure:
+    """A panel for each metric, with a row for each condition and a colour for the first factor."""
+    summary = summary.assign(row=labels(summary, factors), hue=labels(summary, factors[:1]))
+    colours, every = _colours(summary["hue"]), list(summary["row"].unique())
+    names, columns = every[:MOST_CONDITIONS], min(3, len(metrics))
+    rows = math.ceil(len(metrics) / columns)
+    margin = max(0, 0.06 * max(map(len, names)) - 1.8)
+    figure = Figure(figsize=(PAGE_WIDTH + margin, 0.3 + rows * (0.7 + 0.17 * len(names))))
+    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for axes, metric in zip(panels, metrics, strict=False):
+        means = summary[(summary["metric"] == metric) & summary["row"].isin(names)]
+        if len(means):
+            dots(axes, means, means["row"].map(names.index), [colours[hue] for hue in means["hue"]])
+        axes.set(title=metric.replace("_", " ").capitalize(), ylim=(len(names) - 0.4, -0.6))
+        axes.set_yticks(range(len(names)), names)
+    for spare in panels[len(metrics) :]:
+        spare.set_visible(False)
+    figure.supxlabel(f"Dots: {interval_note(summary)}.{_left_out(every, names)}", size="small")
+    return figure
+
+
+@styled
+def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Figure:
+    """The team's score over episodes: a colour for the first factor, and panels for the others."""
+    curves = curves[curves["metric"].isin(scores)]
+    curves = curves.assign(hue=labels(curves, factors[:1]), panel=labels(curves, factors[1:]))
+    colours, every = _colours(curves["hue"]), list(curves.groupby(["metric", "panel"], sort=False))
+    shown = every[:MOST_PANELS]
+    columns = 2 if len(shown) == 4 else min(3, len(shown))
+    rows = math.ceil(len(shown) / columns)
+    figure = Figure(figsize=(PAGE_WIDTH, 1.2 + 2 * rows))
+    panels = figure.subplots(rows, columns, sharey=len(scores) == 1, squeeze=False).ravel()
+    lines = {}
+    for axes, ((metric, panel), some) in zip(panels, shown, strict=False):
+        for hue, curve in some.groupby("hue", sort=False):
+            band(axes, curve, colours[hue])
+            lines[hue] = axes.lines[-1]
+        axes.set(xlabel="Episode", ylabel=metric.capitalize())
+        axes.set_title(panel.replace(", ", ",\n") if factors[1:] else "", size="medium")
+    for spare in panels[len(shown) :]:
+        spare.set_visible(False)
+    if factors:
+        figure.legend(
+            lines.values(), lines, loc="outside right center", ncols=math.ceil(len(lines) / 16)
+        )
+    figure.supxlabel(
+        f"Bins of episodes: {interval_note(curves)}.{_left_out(every, shown)}", size="small"
+    )
+    return figure
+
+
+def _left_out(every: list[object], shown: list[object]) -> str:
+    return (
+        f" The first {len(shown)} of {len(every)}; the tables have all."
+        if len(every) > len(shown)
+        else ""
+    )

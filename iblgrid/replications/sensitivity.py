@@ -1,0 +1,110 @@
+"""How far the specialization paper's claims depend on the readings of what it leaves unsaid."""
+
+from functools import partial
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from iblgrid.analysis.claims import Evidence, judge
+from iblgrid.replications.specialization import CLAIMS, FACTORS, early_coordination
+from iblgrid.study.batches import Batch
+from iblgrid.study.design import Design, Part
+from iblgrid.study.manifest import Manifest
+from iblgrid.study.results import ResultTables
+from iblgrid.study.study import Figures, Study, Tables
+
+TWO_WAYS: dict[str, list[Any]] = {  # the default first
+    "placement": ["clustered", "spread"],
+    "spawn_order": ["rotating", "random"],
+    "concentration": [0.5, 0.01],
+    "decay": [0.5, 1.0],
+    "noise": [0.25, 0.5],
+    "default_utility": [0.4, 0.1],
+}
+CREDIT = {
+    "equal": {"credit": "equal"},
+    "collisions too": {"credit": "equal", "credit_collisions": True},
+    "discounted": {"credit": "discounted"},
+    "none": {"credit": "none"},
+}
+READINGS = [*TWO_WAYS, "credit"]
+VERDICTS = ["supported", "unclear", "contradicted"]
+
+# Half of the 64 combinations: those that depart from the defaults an even number of times. Any
+# five readings are then still fully crossed, so that no reading's effect is mixed with another's.
+HALF = [ways for ways in product((0, 1), repeat=len(TWO_WAYS)) if sum(ways) % 2 == 0]
+
+
+class Sensitivity(Study):
+    design = Design(
+        name="sensitivity",
+        parts=[
+            Part(
+                factors={
+                    name: [TWO_WAYS[name][way]] for name, way in zip(TWO_WAYS, ways, strict=True)
+                }
+            )
+            for ways in HALF
+        ],
+        factors={"credit": list(CREDIT)} | FACTORS,
+        meanings={"credit": CREDIT},
+    )
+    omitted = ("episodes", "curves")
+    closing = "robustness"
+
+    def more_metrics(self, batch: Batch) -> pd.DataFrame:
+        return early_coordination(batch)
+
+    def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
+        verdicts = []
+        for levels, runs in tables["runs"].groupby(READINGS, sort=False):
+            evidence = Evidence(finished.loc[finished.index.intersection(runs.index)], FACTORS)
+            variant = dict(zip(READINGS, levels, strict=True))
+            claims = judge(CLAIMS, evidence)
+            verdicts.append(claims.assign(**variant)[[*READINGS, *claims]])
+        claims = pd.concat(verdicts, ignore_index=True)
+        return {"claims": claims, "robustness": robustness(claims)}
+
+    def figures(self, results: ResultTables) -> Figures:
+        from iblgrid.plots.sensitivity import support
+
+        table = results.table("robustness")
+        if not table["variants"].any():
+            return {}
+        return {"figure-1-support": partial(support, table, support_by_reading(results.claims))}
+
+
+def support_by_reading(claims: pd.DataFrame) -> pd.DataFrame:
+    """For each claim, the share of variants that support it at each level of each reading."""
+    supported = (
+        (claims["verdict"] == "supported").where(claims["verdict"] != "not run").astype(float)
+    )
+    shares = {
+        reading: supported.groupby(
+            [claims[reading].astype(str), claims["claim"]], sort=False
+        ).mean()
+        for reading in READINGS
+    }
+    return pd.concat(shares, names=["reading", "level", "claim"]).rename("share").reset_index()
+
+
+def robustness(claims: pd.DataFrame) -> pd.DataFrame:
+    """For each claim, the shares of its verdicts, and the reading that sways its support most."""
+    judged = claims[claims["verdict"] != "not run"]
+    learning = judged[judged["credit"] != "none"]
+    table = pd.DataFrame(index=pd.Index([claim.id for claim in CLAIMS], name="claim"))
+    table["variants"] = judged["claim"].value_counts().reindex(table.index, fill_value=0)
+    for verdict in VERDICTS:
+        table[verdict] = (judged["verdict"] == verdict).groupby(judged["claim"]).mean()
+    table["right_sign"] = (judged["effect"] > 0).groupby(judged["claim"]).mean()
+    table["supported_with_credit"] = (
+        (learning["verdict"] == "supported").groupby(learning["claim"]).mean()
+    )
+    shares = support_by_reading(claims).groupby(["claim", "reading"], sort=False)["share"]
+    sway = (shares.max() - shares.min()).fillna(0).unstack()
+    table["decided_by"], table["sway"] = (
+        sway.idxmax(axis=1).where(sway.max(axis=1) > 0),
+        sway.max(axis=1),
+    )
+    return table.reset_index()

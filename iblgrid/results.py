@@ -1,0 +1,83 @@
+"""`Results`: a results folder's tables, and its figures, teams and episodes to look at."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from iblgrid.compiled.arrays import Array
+from iblgrid.errors import IblgridError, unknown
+from iblgrid.replications import study_for
+from iblgrid.study.condition import Level, Run
+from iblgrid.study.results import ResultTables
+from iblgrid.study.saved import SavedTeam
+from iblgrid.study.simulation import Simulation, guarded
+from iblgrid.study.store import Store
+from iblgrid.study.trained import Team
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+WORTH_A_WARNING = 20  # seconds
+
+log = logging.getLogger("iblgrid")
+
+
+class Results(ResultTables):
+    """Where a method takes `keys`, they pick a run by its levels, `map` and `replicate`."""
+
+    def figure(self, name: str | int) -> "Figure":
+        """One of the study's figures, by its number or by the words of its file name."""
+        figures = study_for(self.design).figures(self)
+        for full, draw in figures.items():
+            _, number, words = full.split("-", 2)
+            if str(name) in (full, words, str(int(number))):
+                return draw()
+        raise unknown("figure", name, figures)
+
+    def team(self, /, **keys: Level) -> Team:
+        """A run's team as it ended: the saved one if there is one, or else the run played again."""
+        run = self.find_run(**keys)
+        path = Store(self.folder).team_path(run)
+        return Team.load(path) if path.exists() else Team.after(self._again(run, run.length))
+
+    def replay(self, path: str | Path, episode: int = -1, /, **keys: Level) -> None:
+        """Draw an episode, by default the last: a .gif moves; a .png, .pdf or .svg is a strip."""
+        from iblgrid.plots.replay import require_drawable, write_replay
+
+        require_drawable(Path(path))
+        run = self.find_run(**keys)
+        if not -run.length <= episode < run.length:
+            raise IblgridError(f"there is no episode {episode}: they are 0 to {run.length - 1}")
+        world, episode = run.condition.world, episode % run.length
+        title = f"{run} episode={episode}"
+        film = self._film(run, episode)
+        write_replay(Path(path), film, world.agents, world.layout(run.map), world.place, title)
+
+    def _film(self, run: Run, episode: int) -> Array:
+        stored = Store(self.folder).load(run, films=True)
+        if stored and episode in stored.films:
+            return stored.films[episode]
+        return self._again(run, episode + 1).played.films[episode]
+
+    def _again(self, run: Run, episodes: int) -> Simulation:
+        """The same seed gives the same run, which is checked against the stored one."""
+        stored = Store(self.folder).load(run)
+        if not stored or len(stored.records) < episodes:
+            raise IblgridError(f"{self.folder} lacks the stored run {run}; run the study first")
+        if not run.is_storable and any(
+            isinstance(getattr(s, "model", 0), str) for s in run.condition.seats
+        ):
+            raise IblgridError(
+                "a results folder does not keep your model's code, so it cannot play the run "
+                "again; name the episodes to keep in the setting trajectories"
+            )
+        if (seconds := stored.seconds * episodes / len(stored.records)) > WORTH_A_WARNING:
+            log.warning("Playing the run again, which takes about %.0f s.", seconds)
+        with guarded(run):
+            simulation = Simulation(run)
+            if run.condition.lineup.load:
+                simulation.load(SavedTeam.read(run.condition.lineup.load))
+            simulation.play(episodes)
+        if (simulation.played.records != stored.records[:episodes]).any():
+            raise IblgridError(f"this iblgrid or machine does not repeat the stored run {run}")
+        return simulation

@@ -1,0 +1,59 @@
+"""The CSV files of a results folder. A name in one is always text, never a formula."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from iblgrid.study.condition import Level
+from iblgrid.study.files import replacing
+from iblgrid.study.names import for_csv, from_csv
+
+RECORDS = ["map", "replicate", "episode", "agent", "reward", "steps"]
+COLLISIONS = ["wall_collisions", "agent_collisions"]
+PLACES = {"target": ["target"], "room": ["tasks", "room"]}
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    table = table.rename(columns=for_csv)
+    for column in table.select_dtypes(exclude=["number", "bool", "category"]):
+        table[column] = pd.Series(map(for_csv, table[column]), table.index, object)
+    with replacing(path) as temporary:
+        table.to_csv(temporary, index=False, float_format="%.10g", lineterminator="\n")
+
+
+def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
+    # Only an empty field is missing: a level may well be called "none".
+    types = dict.fromkeys(map(for_csv, text_columns), "str")
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=types)
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        escaped = {text: from_csv(text) for text in table[column].unique() if str(text)[0] == "'"}
+        table[column] = table[column].replace(escaped) if escaped else table[column]
+    return table.rename(columns=from_csv)
+
+
+class EpisodeFile:
+    """`episodes.csv`, written a batch at a time by Arrow, which is twenty times pandas's speed."""
+
+    def __init__(self, file: BinaryIO, factors: list[str], places: set[str]) -> None:
+        own = [column for place, columns in PLACES.items() if place in places for column in columns]
+        self.file, self.columns = file, [*factors, *RECORDS, *COLLISIONS, *own]
+        header = io.StringIO()
+        csv.writer(header, lineterminator="\n").writerow(map(for_csv, self.columns))
+        file.write(header.getvalue().encode())
+
+    def append(self, levels: Mapping[str, Level], episodes: pd.DataFrame) -> None:
+        labels = {factor: str(for_csv(level)) for factor, level in levels.items()}
+        columns = {name: pa.nulls(len(episodes)) for name in self.columns}
+        columns |= {factor: pa.repeat(label, len(episodes)) for factor, label in labels.items()}
+        columns |= {name: pa.array(episodes[name]) for name in episodes}
+        quoting = "needed" if set("".join(labels.values())) & set(',"') else "none"
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, quoting_style=quoting, batch_size=16384
+        )
+        pyarrow.csv.write_csv(pa.table(columns), self.file, options)
