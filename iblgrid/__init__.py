@@ -18,10 +18,15 @@ if TYPE_CHECKING:
     from iblgrid.cli import main as main
     from iblgrid.environment import parallel_env as parallel_env
     from iblgrid.errors import IblgridError as IblgridError
+    from iblgrid.fitting.fits import Fits as Fits
+    from iblgrid.fitting.fits import fit as fit
+    from iblgrid.fitting.rates import fit_rates as fit_rates
+    from iblgrid.fitting.rates import predict as predict
     from iblgrid.results import Results as Results
     from iblgrid.study.design import Design as Design
     from iblgrid.study.design import Part as Part
     from iblgrid.study.trained import Team as Team
+    from iblgrid.worlds.percept import Percept as Percept
 
 _EXPORTS = {
     "agents.ibl.standalone": ["IBLAgent"],
@@ -31,9 +36,12 @@ _EXPORTS = {
     "cli": ["main"],
     "environment": ["parallel_env"],
     "errors": ["IblgridError"],
+    "fitting.fits": ["Fits", "fit"],
+    "fitting.rates": ["fit_rates", "predict"],
     "results": ["Results"],
     "study.design": ["Design", "Part"],
     "study.trained": ["Team"],
+    "worlds.percept": ["Percept"],
 }
 
 

@@ -8,14 +8,13 @@ from iblgrid.replications import STUDIES, study_for
 from iblgrid.results import Results
 from iblgrid.study.design import Design
 from iblgrid.study.designfile import read_design
+from iblgrid.study.files import require_format, require_writable
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.names import for_file
 from iblgrid.study.runner import Options, play_missing, require_storable
 from iblgrid.study.store import Store
 from iblgrid.study.tables import write_tables
 from iblgrid.study.workers import cluster, job_count
-
-FORMATS = ("png", "pdf", "svg")
 
 
 def design(study: str | Path) -> Design:
@@ -50,6 +49,8 @@ def run(
     manifest, jobs = Manifest.of(design), job_count(jobs)
     if save_teams:
         require_storable(manifest)
+    if figures and figures is not True:
+        require_writable(Path(figures))
     store = Store(Path("results", for_file(design.name)) if out is None else Path(out))
     with (
         cluster(scheduler) if scheduler else nullcontext() as workers,
@@ -94,8 +95,3 @@ def _report(results: Results, store: Store, figures: bool | str | Path, format: 
 
         where = results.folder / "figures" if figures is True else Path(figures)
         save_figures(study.figures(results), where, format, results.unfinished)
-
-
-def require_format(format: str) -> None:
-    if format not in FORMATS:
-        raise unknown("figure format", format, FORMATS)

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iblgrid.compiled.arrays import Array
-from iblgrid.errors import IblgridError, unknown
+from iblgrid.errors import IblgridError
 from iblgrid.replications import study_for
 from iblgrid.study.condition import Level, Run
 from iblgrid.study.results import ResultTables
 from iblgrid.study.saved import SavedTeam
 from iblgrid.study.simulation import Simulation, guarded
 from iblgrid.study.store import Store
+from iblgrid.study.study import figure_named
 from iblgrid.study.trained import Team
 
 if TYPE_CHECKING:
@@ -27,12 +28,7 @@ class Results(ResultTables):
 
     def figure(self, name: str | int) -> "Figure":
         """One of the study's figures, by its number or by the words of its file name."""
-        figures = study_for(self.design).figures(self)
-        for full, draw in figures.items():
-            _, number, words = full.split("-", 2)
-            if str(name) in (full, words, str(int(number))):
-                return draw()
-        raise unknown("figure", name, figures)
+        return figure_named(study_for(self.design).figures(self), name)
 
     def team(self, /, **keys: Level) -> Team:
         """A run's team as it ended: the saved one if there is one, or else the run played again."""

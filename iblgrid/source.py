@@ -9,10 +9,10 @@ SIMULATION = ("compiled/*.py", "worlds/*.py", "maps/*.txt", "agents/**/*.py", "e
 
 
 @cache
-def source_hash() -> str:
+def source_hash(patterns: tuple[str, ...] = SIMULATION) -> str:
     """Keys the compile cache, and tells stored runs from those of edited code."""
     digest = hashlib.sha256()
-    for pattern in SIMULATION:
+    for pattern in patterns:
         for path in sorted(PACKAGE.glob(pattern)):
             digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:16]

@@ -24,13 +24,13 @@ class Exploration(NamedTuple):
 class Explorer(Learner):
     """The settings that the two kinds of Q-learner share."""
 
-    discount: float = Field(0.9, ge=0, le=1)
+    discount: float = Field(default=0.9, ge=0, le=1)
     """What a reward one step later is worth."""
-    epsilon_start: float = Field(1, ge=0, le=1)
+    epsilon_start: float = Field(default=1, ge=0, le=1)
     """The chance of a random move in the first episode. A loaded agent keeps its own if lower."""
-    epsilon_decay: float = Field(0.9998, ge=0, le=1)
+    epsilon_decay: float = Field(default=0.9998, ge=0, le=1)
     """Epsilon is multiplied by this after each episode."""
-    epsilon_end: float = Field(0, ge=0, le=1)
+    epsilon_end: float = Field(default=0, ge=0, le=1)
     """Epsilon decays no further than this."""
 
     def exploration(self, seed: np.random.SeedSequence) -> Exploration:

@@ -78,11 +78,11 @@ class QLearning(Explorer):
 
     state: State = "compact"
     """In the rooms: the nearest task's offset, or else the cell; or all that a DQN sees."""
-    learning_rate: float = Field(0.1, ge=0, le=1)
+    learning_rate: float = Field(default=0.1, ge=0, le=1)
     """The share of the error that an update removes."""
-    initial_value: float = Field(0, ge=-1e6, le=1e6)
+    initial_value: float = Field(default=0, ge=-1e6, le=1e6)
     """The value of an untried move."""
-    epsilon_decay: float = Field(0.99, ge=0, le=1)
+    epsilon_decay: float = Field(default=0.99, ge=0, le=1)
     """Epsilon is multiplied by this after each episode."""
 
     def seat(self, world: World, seed: np.random.SeedSequence, engine: Engine) -> QSeat:

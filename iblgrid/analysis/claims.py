@@ -15,7 +15,7 @@ from iblgrid.analysis.intervals import estimate, unit
 COLUMNS = ["claim", "statement", "effect", "ci_low", "ci_high", "n", "verdict"]
 SINGLE_RUNS = " [single runs: judged by sign, no interval]"
 
-Parts = Mapping[str, pd.Series]  # by label, an effect in each unit
+Parts = dict[str, pd.Series]  # by label, an effect in each unit
 
 
 class NotRun(Exception):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from iblgrid.cli import looking, studies
+from iblgrid.cli import fitting, looking, studies
 
 if TYPE_CHECKING:
     from iblgrid.study.design import Design
@@ -22,6 +22,7 @@ for command in (
     studies.run,
     studies.report,
     studies.init,
+    fitting.fit,
     looking.map,
     looking.replay,
     looking.values,

@@ -34,8 +34,9 @@ def map(
         design = Design(maps=[file])
         (layout,) = design.own_maps
         has_rooms = (layout.place != NOWHERE).sum() >= 2 * len(layout.names) > 0
-        guess = {"world": "rooms" if has_rooms else "targets"}
-        (condition,) = design.set(**guess | last_of("--set", settings)).conditions()
+        guess = {"world": "rooms", "tasks": "1"} if has_rooms else {}
+        given = last_of("--set", settings)
+        (condition,) = design.set(**given if "world" in given else guess | given).conditions()
         world, out = condition.world, out or file.with_name(f"{file.stem}.map.png")
         save_figure(world_map(world, 0), out)
         typer.echo(

@@ -72,7 +72,7 @@ def run(
         design = design.set(
             **last_of("--set", settings) | ({} if episodes is None else {"episodes": episodes})
         )
-        design = design.only(**{k: list(v) for k, v in pairs("--only", only).items()})
+        design = design.only(**pairs("--only", only))
         design = with_models(design, models) if models else design
         workers = None if jobs is None else whole_number("jobs", jobs)
         if dry_run:
@@ -102,10 +102,17 @@ def report(
     """Write the tables, claims and figures again from stored runs, with no simulation."""
     with plain_errors():
         from iblgrid import api
-        from iblgrid.cli.terminal import show_results
+        from iblgrid.cli.terminal import show_fits, show_results
 
         drawn = not no_figures and (figures or True)
-        show_results(api.report(folder, figures=drawn, format=format), drawn)
+        if (folder / "fit.json").exists():
+            from iblgrid.fitting.fits import Fits
+
+            if drawn:
+                Fits(folder).draw(drawn, format)
+            show_fits(Fits(folder), drawn)
+        else:
+            show_results(api.report(folder, figures=drawn, format=format), drawn)
 
 
 def init(

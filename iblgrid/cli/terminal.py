@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich import box
@@ -16,6 +17,9 @@ from iblgrid.study.design import Design
 from iblgrid.study.estimate import estimate_seconds
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.workers import job_count
+
+if TYPE_CHECKING:
+    from iblgrid.fitting.fits import Fits
 
 COLOURS = {"supported": "green", "unclear": "yellow", "contradicted": "red", "not run": "dim"}
 LOG_WIDTH = 160
@@ -38,6 +42,19 @@ def show_results(results: Results, figures: bool | Path) -> None:
     if results.unfinished:
         out.print(f"These results are provisional ({results.unfinished}).", style="yellow")
     show_files(results.folder, figures)
+
+
+def show_fits(fits: "Fits", figures: bool | Path) -> None:
+    scores = ["log_likelihood", "aic", "bic", "held_out_log_likelihood"]
+    counts = ["best_by_bic", "best_by_held_out", "not_converged", "on_a_bound"]
+    table = fits.comparison
+    title = f"Totals over {table['people'][0]:,} people and {table['decisions'][0]:,} decisions"
+    console().print(plain_table(table[["model", *scores, *counts]], title))
+    if fits.setup["recovered"]:
+        loose = fits.table("parameter_recovery").query("not pinned_down")
+        names = ", ".join(loose["model"] + " " + loose["parameter"]) or "none"
+        console().print(f"Parameters that these trials do not pin down: {names}")
+    show_files(fits.folder, figures)
 
 
 def show_files(folder: Path, figures: bool | Path) -> None:

@@ -47,7 +47,7 @@ def _draw_learners(axes: Axes, curves: pd.DataFrame) -> None:
 
 
 def _legend(figure: Figure, title: str) -> None:
-    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=4, title=title)
 
 
@@ -90,7 +90,7 @@ def outcomes(overview: pd.DataFrame, cost: pd.DataFrame) -> Figure:
         for axes, setting in zip(row, settings, strict=True):
             means = table[(table["setting"] == setting) & (table["metric"] == metric)]
             if len(means):
-                colours: list[object] = [LEARNERS[learner][1] for learner in means["learner"]]
+                colours = [LEARNERS[learner][1] for learner in means["learner"]]
                 dots(axes, means, means["learner"].map(learners.index), colours)
             final = "Final coordination" if setting == "targets" else "Final tasks an episode"
             axes.set(xlabel=final if metric == "final" else label, ylim=(len(learners) - 0.4, -0.6))

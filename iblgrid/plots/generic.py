@@ -1,6 +1,7 @@
 """Figures for any design, which follow from its factors."""
 
 import math
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
@@ -30,7 +31,7 @@ def _colours(names: pd.Series) -> dict[str, object]:
     return dict(zip(unique, palette, strict=False))
 
 
-def dots(axes: Axes, means: pd.DataFrame, rows: pd.Series, colours: list[object]) -> None:
+def dots(axes: Axes, means: pd.DataFrame, rows: pd.Series, colours: list[Any]) -> None:
     """Means and intervals, each on its row."""
     axes.hlines(rows, means["ci_low"], means["ci_high"], colors=colours, linewidth=1.4)
     axes.scatter(means["mean"], rows, c=colours, s=22, zorder=3)
@@ -89,7 +90,7 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
     return figure
 
 
-def _left_out(every: list[object], shown: list[object]) -> str:
+def _left_out(every: list[Any], shown: list[Any]) -> str:
     return (
         f" The first {len(shown)} of {len(every)}; the tables have all."
         if len(every) > len(shown)

@@ -57,13 +57,13 @@ def _draw_step(axes: Axes, centres: Array, agents: int, step: int, trail: int) -
         artists += axes.plot(
             *path.T, color=colour, linewidth=1.2, alpha=0.7, scalex=False, scaley=False
         )
-    for size, where, colour in (
+    for size, where, fill in (
         (0.4, centres[step, agents:], BLACK),
         (0.75, centres[step, :agents], colours),
     ):
         discs = EllipseCollection(
             size, size, 0, units="xy", offsets=where, offset_transform=axes.transData,
-            facecolors=colour, edgecolors="white", linewidths=0.5, zorder=4,
+            facecolors=fill, edgecolors="white", linewidths=0.5, zorder=4,
         )  # fmt: skip
         artists.append(axes.add_collection(discs, autolim=False))
     return artists

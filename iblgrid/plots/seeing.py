@@ -1,5 +1,7 @@
 """Figures of what an agent in the rooms sees, drawn by the code that the agents use."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -41,7 +43,7 @@ def views(settings: Rooms) -> Figure:
     world.observe(0, frames[0])
 
     figure = Figure(figsize=(PAGE_WIDTH, 4.3))
-    mosaic = [["scene", "local", "."], ["relative", "window", "map"]]
+    mosaic: Any = [["scene", "local", "."], ["relative", "window", "map"]]
     panels = figure.subplot_mosaic(mosaic, width_ratios=[2.4, 1, 2.4])
     scene, (x, y), radius = panels["scene"], AGENTS[0], settings.window // 2
     draw_floor(scene, layout.walls)

@@ -42,7 +42,9 @@ def _name(rewards: Any, spawn: Any, fov: Any) -> str:
 def conditions(summary: pd.DataFrame, runs: pd.DataFrame) -> Figure:
     """Figure 2: efficiency, specialization and coordination by condition."""
     figure = Figure(figsize=(PAGE_WIDTH, 3.1))
-    runs = runs.join(runs[["efficiency", "specialization"]].apply(min_max), rsuffix="_normalised")
+    runs = runs.join(
+        runs[["efficiency", "specialization"]].apply(min_max).add_suffix("_normalised")
+    )
     for axes, (metric, title) in zip(
         figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True
     ):

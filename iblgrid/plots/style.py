@@ -11,8 +11,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from iblgrid.errors import unknown
-from iblgrid.study.files import replacing
+from iblgrid.study.files import replacing, require_format
 
 Parameters = ParamSpec("Parameters")
 Drawn = TypeVar("Drawn")
@@ -74,8 +73,7 @@ def interval_note(table: pd.DataFrame) -> str:
 def save_figure(figure: Figure, path: Path) -> None:
     """In the format of the path's ending, with no date in it, so that the bytes repeat."""
     format = path.suffix.lower().removeprefix(".")
-    if format not in NO_DATE:
-        raise unknown("figure format", format, NO_DATE)
+    require_format(format)
     with replacing(path) as temporary:
         figure.savefig(temporary, format=format, metadata=NO_DATE[format])
 

@@ -29,7 +29,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
     # Only an empty field is missing: a level may well be called "none".
-    types = dict.fromkeys(map(for_csv, text_columns), "str")
+    types = dict.fromkeys(map(for_csv, text_columns), "str") | {"reward": "float"}
     table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=types)
     for column in table.select_dtypes(exclude=["number", "bool"]):
         escaped = {text: from_csv(text) for text in table[column].unique() if str(text)[0] == "'"}

@@ -1,7 +1,7 @@
 """A design: which settings are fixed, which are crossed, and how many runs each cell gets."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -61,11 +61,11 @@ Values = Annotated[
 class Part(Settings):
     """Factors that are crossed with each other. A design has a part for each of its worlds."""
 
-    factors: dict[Name, Annotated[list[Any], BeforeValidator(_levels)]] = Field({})
-    settings: Values = Field({})
+    factors: dict[Name, Annotated[list[Any], BeforeValidator(_levels)]] = Field(default={})
+    settings: Values = Field(default={})
     # What a level sets, by factor and level. Any other factor sets the setting of its own name.
-    meanings: dict[str, dict[str, Values]] = Field({})
-    replicates: int | None = Field(None, ge=1, le=100_000)
+    meanings: dict[str, dict[str, Values]] = Field(default={})
+    replicates: int | None = Field(default=None, ge=1, le=100_000)
 
     def replace(self, **fields: Any) -> Self:
         """A copy with another `seed`, `engine`, number of `maps` and so on."""
@@ -81,11 +81,11 @@ class Design(Part):
     """
 
     name: Name = "study"
-    parts: list[Part] = Field([])  # whose settings and replicates are defaults
-    maps: int | None = Field(None, ge=1, le=100_000)
-    first_map: int = Field(0, ge=0, le=10**9)
-    layouts: list[str] = Field([])  # the text of the design's own maps
-    seed: int = Field(0, ge=0, lt=2**63)
+    parts: list[Part] = Field(default=[])  # whose settings and replicates are defaults
+    maps: int | None = Field(default=None, ge=1, le=100_000)
+    first_map: int = Field(default=0, ge=0, le=10**9)
+    layouts: list[str] = Field(default=[])  # the text of the design's own maps
+    seed: int = Field(default=0, ge=0, lt=2**63)
     engine: Engine = "compiled"
 
     def __init__(self, /, **fields: Any) -> None:
@@ -134,7 +134,7 @@ class Design(Part):
         parts = [part.replace(factors=narrowed(part)) for part in self.parts]
         return self.replace(factors=narrowed(self), parts=parts, settings=self.settings | fixed)
 
-    def only(self, /, **levels: Level | list[Level]) -> Self:
+    def only(self, /, **levels: Level | Sequence[Level]) -> Self:
         """A copy that keeps only these levels of these factors."""
         wanted = {}
         for factor, chosen in levels.items():

@@ -5,15 +5,17 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
 from iblgrid.compiled.arrays import Array
-from iblgrid.errors import IblgridError
+from iblgrid.errors import IblgridError, unknown
 
 FORMAT = 1  # of manifests, runs, checkpoints and saved teams
+FIGURE_FORMATS = ("png", "pdf", "svg")
 HEADER = "header.json"
 UNFINISHED = ".unfinished"
 
@@ -37,6 +39,19 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
+def require_format(format: str) -> None:
+    if format not in FIGURE_FORMATS:
+        raise unknown("figure format", format, FIGURE_FORMATS)
+
+
+def require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise IblgridError(f"cannot write to {folder}: {error.strerror}") from None
+
+
 def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """A zip of NumPy arrays and a JSON header. `np.load` opens it."""
     with ZipFile(path, "w", compresslevel=1) as archive:
@@ -53,7 +68,7 @@ def read_archive(path: Path, skip: tuple[str, ...] = ()) -> tuple[dict[str, Any]
     with path.open("rb") as file:
         try:
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            header = json.loads(archive[HEADER])
+            header = json.loads(bytes(archive[HEADER]))
             require_known_format(path, header)
             names = [name for name in archive.files if name != HEADER and not name.startswith(skip)]
             return header, {name: archive[name] for name in names}

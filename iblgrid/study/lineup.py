@@ -19,7 +19,7 @@ class Lineup(Settings):
     """A saved team to start from, in place of novices."""
     novice_seat: NonNegativeInt | None = None
     """The seat whose agent is replaced by a novice of its kind during the run."""
-    novice_at: float = Field(0.5, gt=0, lt=1)
+    novice_at: float = Field(default=0.5, gt=0, lt=1)
     """The share of the episodes after which that happens."""
     trajectories: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(listed)] = ()
     """Episodes to keep for `iblgrid replay`, besides the first and the last."""

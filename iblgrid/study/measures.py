@@ -35,7 +35,7 @@ def run_curves(batch: Batch) -> pd.DataFrame:
     team = batch.team
     width = math.ceil(batch.condition.world.episodes / batch.condition.world.curve_bins)
     bins = team.assign(episode=team["episode"] // width * width).groupby([*RUN_KEYS, "episode"])
-    return bins.mean().join(bins.std(ddof=0), rsuffix=" sd").reset_index()
+    return bins.mean().join(bins.std(ddof=0).add_suffix(" sd")).reset_index()
 
 
 def condition_curves(curves: pd.DataFrame) -> pd.DataFrame:

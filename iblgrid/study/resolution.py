@@ -80,7 +80,7 @@ class Resolution:
 
     def _seat(self, agent: int, name: str) -> Learner:
         _, name = self._find(f"seat{agent}.learner") or ("", name)
-        kind, values = _kind("learner", LEARNERS, name), {}
+        kind, values = _kind("learner", LEARNERS, name), dict[str, Any]()
         for trained in self.saved.condition.seats[agent : agent + 1] if self.saved else ():
             values = trained.model_dump(exclude={"frozen"}) if isinstance(trained, kind) else {}
         return self._build(kind, values, f"seat{agent}")

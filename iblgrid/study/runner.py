@@ -49,7 +49,7 @@ def play_missing(manifest: Manifest, store: Store, options: Options) -> list[str
     missing.sort(key=lambda run: -run.length * len(run.condition.seats))
     if not missing:
         return []
-    failures = []
+    failures: list[str] = []
     with display(
         manifest.design.name, played, {r.name: r.length for r in runs}, options.progress
     ) as shown:

@@ -62,6 +62,8 @@ class Store:
     @contextmanager
     def claimed(self, manifest: Manifest, *, fresh: bool) -> Iterator[None]:
         """Hold the folder for one design, which must include whatever is stored there."""
+        if (self.folder / "fit.json").exists():
+            raise IblgridError(f"{self.folder} holds a fit; use another --out")
         with locked(self.folder):
             if not fresh:
                 self._check(manifest)

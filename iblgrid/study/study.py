@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import pandas as pd
 
 from iblgrid.analysis.intervals import main_effects
+from iblgrid.errors import unknown
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
 from iblgrid.study.manifest import Manifest
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
 
 Tables = Mapping[str, pd.DataFrame]
 Figures = Mapping[str, Callable[[], "Figure"]]
+
+
+def figure_named(figures: Figures, name: str | int) -> "Figure":
+    for full, draw in figures.items():
+        _, number, words = full.split("-", 2)
+        if str(name) in (full, words, str(int(number))):
+            return draw()
+    raise unknown("figure", name, figures)
 
 
 class Study:

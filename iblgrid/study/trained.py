@@ -121,7 +121,7 @@ class Team:
         )
         world = self._empty_world()
         cells = np.flatnonzero(~layout.walls.ravel() & ~world.ends_walk())
-        values = [seat.action_values(_alone(world, agent, cell), agent) for cell in cells]
+        values = [seat.action_values(_alone(world, agent, cell), agent) for cell in cells.tolist()]
         table = pd.DataFrame(values, columns=list(MOVES), dtype=float)
         clear = table.eq(table.max(axis=1), axis=0).sum(axis=1) == 1
         where = pd.DataFrame({"x": cells % layout.width, "y": cells // layout.width})

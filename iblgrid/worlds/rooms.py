@@ -165,17 +165,17 @@ class Rooms(WorldSettings):
     usual_maps: ClassVar[int] = 1
     most_maps: ClassVar[int] = 1
 
-    episodes: int = Field(25_000, ge=1, le=MAX_EPISODES)
+    episodes: int = Field(default=25_000, ge=1, le=MAX_EPISODES)
     """Episodes in a run. Metrics cover the last 4% of them."""
-    max_steps: int = Field(300, ge=1, le=MAX_STEPS)
+    max_steps: int = Field(default=300, ge=1, le=MAX_STEPS)
     """Steps in an episode."""
-    agents: int = Field(8, ge=1, le=MAX_AGENTS)
+    agents: int = Field(default=8, ge=1, le=MAX_AGENTS)
     """Agents in the team. On a map of your own, the default is one a spawn cell."""
-    tasks: int = Field(30, ge=1, le=100_000)
+    tasks: int = Field(default=30, ge=1, le=100_000)
     """Tasks in the rooms at any time."""
     spawn: Literal["static", "dynamic"] = "static"
     """Each agent starts on its own spawn cell, or on a random cell of the spawn area."""
-    after_switch: float = Field(0, ge=0, le=10)
+    after_switch: float = Field(default=0, ge=0, le=10)
     """Further episodes with dynamic spawns, as a share of `episodes`."""
     window: Window = 7
     """The side of the square that an agent sees."""

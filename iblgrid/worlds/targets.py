@@ -135,15 +135,15 @@ class Targets(WorldSettings):
     usual_maps: ClassVar[int] = SHIPPED
     most_maps: ClassVar[int] = 100_000
 
-    episodes: int = Field(1000, ge=1, le=MAX_EPISODES)
+    episodes: int = Field(default=1000, ge=1, le=MAX_EPISODES)
     """Episodes in a run."""
-    max_steps: int = Field(31, ge=1, le=MAX_STEPS)
+    max_steps: int = Field(default=31, ge=1, le=MAX_STEPS)
     """Steps after which an episode ends."""
-    agents: int = Field(4, ge=1, le=MAX_AGENTS)
+    agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     """Agents in the team. On a map of your own, the default is one a spawn cell."""
     rewards: Literal["dirichlet", "uniform"] = "uniform"
     """Every target pays 1, or one Dirichlet draw a map shares 1 out among them."""
-    concentration: float = Field(0.5, ge=0.001, le=5)
+    concentration: float = Field(default=0.5, ge=0.001, le=5)
     """Of the Dirichlet draw, which is redrawn until the best target pays twice the second."""
     spawn: Literal["common", "distinct"] = "distinct"
     """All agents start on one spawn cell, or each on its own."""
@@ -153,9 +153,9 @@ class Targets(WorldSettings):
     """Built-in maps: the spawn cells lie within one 3 x 3 patch, or anywhere."""
     fov: Window = 1
     """The side of the square in which an agent sees teammates. At 1 it sees none."""
-    step_cost: float = Field(0.01, ge=0, le=1000)
+    step_cost: float = Field(default=0.01, ge=0, le=1000)
     """What a move costs."""
-    collision_cost: float = Field(0.05, ge=0, le=1000)
+    collision_cost: float = Field(default=0.05, ge=0, le=1000)
     """What a collision costs, in place of the step."""
 
     def built_in_map(self, number: int) -> Map:

@@ -94,7 +94,7 @@ class Differences(NamedTuple):
     pooled: Pooled
     sample: Array  # by row
     cell: Array
-    count: Array
+    used: Array
     row_of: Array  # by pooled cell, for the sample in hand
     new_products: Links
     additions: Links  # of products to sums, all in one list
@@ -102,9 +102,9 @@ class Differences(NamedTuple):
     @classmethod
     def empty(cls, layer: Convolution, samples: int, sightings: int, filters: int) -> Self:
         most = min(samples * len(layer.kind), FOUR * sightings)
-        lists = (zeros(size, np.uint32) for size in (most, most, 1, len(layer.kind)))
+        sample, cell, used, row_of = (zeros(n, np.uint32) for n in (most, most, 1, len(layer.kind)))
         links = Links.empty(FOUR, sightings), Links.empty(1, FOUR * sightings)
-        return cls(Pooled.empty(most, filters), *lists, *links)
+        return cls(Pooled.empty(most, filters), sample, cell, used, row_of, *links)
 
 
 @inlined
@@ -120,10 +120,10 @@ def background_forward(weights: Array, layer: Convolution, blank: Background) ->
 @shared
 def connect(layer: Convolution, seen: Sightings, products: Products, work: Differences) -> None:
     """List the pooled cells that the patches reach, and the products that go into their sums."""
-    work.new_products.count[:] = 0
-    work.additions.count[:] = 0
+    work.new_products.used[:] = 0
+    work.additions.used[:] = 0
     rows = 0
-    for each in range(seen.count[0]):
+    for each in range(seen.used[0]):
         sample, patch = seen.sample[each], seen.patch[each]
         for tap in range(FOUR):
             reached, product = layer.reach[seen.cell[each], tap], patch * FOUR + tap
@@ -140,7 +140,7 @@ def connect(layer: Convolution, seen: Sightings, products: Products, work: Diffe
                 products.known[product] = True
                 link(work.new_products, patch, tap, product)
                 clear(products.values, (product, 0), layer.taps.width)
-    work.count[0] = rows
+    work.used[0] = rows
 
 
 @shared
@@ -155,15 +155,15 @@ def forward(
     """After `connect`: each pooled cell's difference from its background, which is `usual`."""
     width, sums, additions = layer.taps.width, work.pooled.sums, work.additions
     multiply(weights, layer.taps, work.new_products, features, products)
-    for row in range(work.count[0]):
+    for row in range(work.used[0]):
         kind = layer.kind[work.cell[row]]
         for position in range(FOUR):
             start = load_row(usual.sums, (kind * FOUR + position, 0), width)
             store(sums, (row * FOUR + position, 0), start)
-    for each in range(additions.count[0]):
+    for each in range(additions.used[0]):
         product = load_row(products, (additions.source[0, each], 0), width)
         add_to(sums, (additions.target[0, each], 0), product, width)
-    for row in range(work.count[0]):
+    for row in range(work.used[0]):
         background = load_row(usual.values, (layer.kind[work.cell[row]], 0), width)
         store(work.pooled.values, (row, 0), pool(sums, row, width) - background)
 
@@ -175,17 +175,17 @@ def backward(layer: Convolution, products: Array, usual: Pooled, work: Differenc
     They take the place of the values. `products` must start at zero.
     """
     width, pooled, additions = layer.taps.width, work.pooled, work.additions
-    for row in range(work.count[0]):
+    for row in range(work.used[0]):
         slope = load_row(pooled.gradient, (row, 0), width)
         unpool(pooled.sums, row, slope, width)
         # A difference is the cell minus its background.
         add_to(usual.gradient, (layer.kind[work.cell[row]], 0), -1.0 * slope, width)
     for kind in range(len(usual.values)):
         unpool(usual.sums, kind, load_row(usual.gradient, (kind, 0), width), width)
-    for row in range(work.count[0]):
+    for row in range(work.used[0]):
         for position in range(FOUR):  # its sums started from the background's
             slope = load_row(pooled.sums, (row * FOUR + position, 0), width)
             add_to(usual.sums, (layer.kind[work.cell[row]] * FOUR + position, 0), slope, width)
-    for each in range(additions.count[0]):
+    for each in range(additions.used[0]):
         slope = load_row(pooled.sums, (additions.target[0, each], 0), width)
         add_to(products, (additions.source[0, each], 0), slope, width)

@@ -39,7 +39,7 @@ class Blocks(NamedTuple):
 class Links(NamedTuple):
     source: Array  # at [block, link]
     target: Array
-    count: Array  # by block
+    used: Array  # by block
 
     @classmethod
     def empty(cls, blocks: int, most: int) -> Self:
@@ -49,9 +49,9 @@ class Links(NamedTuple):
 
 @inlined
 def link(links: Links, source: int, block: int, target: int) -> None:
-    count = links.count[block]
+    count = links.used[block]
     links.source[block, count], links.target[block, count] = source, target
-    links.count[block] = count + 1
+    links.used[block] = count + 1
 
 
 @inlined
@@ -79,8 +79,8 @@ def zero_rows(array: Array, rows: int) -> None:
 @shared
 def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, outputs: Array) -> None:
     """Carry out the links. Two at a time share each row of weights."""
-    for block in range(len(links.count)):
-        source, target, count = links.source[block], links.target[block], links.count[block]
+    for block in range(len(links.used)):
+        source, target, count = links.source[block], links.target[block], links.used[block]
         for pair in range(count // 2):
             a, b = source[2 * pair], source[2 * pair + 1]
             to_a, to_b = (target[2 * pair], 0), (target[2 * pair + 1], 0)
@@ -116,8 +116,8 @@ def backpropagate(
 
     A block's rows must come in sixteens.
     """
-    for block in range(len(links.count)):
-        source, target, count = links.source[block], links.target[block], links.count[block]
+    for block in range(len(links.used)):
+        source, target, count = links.source[block], links.target[block], links.used[block]
         for each in range(count):
             slope = load_row(upstream, (target[each], 0), blocks.width)
             for sixteen in range(blocks.rows // LANES):

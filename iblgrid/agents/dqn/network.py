@@ -98,4 +98,4 @@ def loss_gradient(
         tower.backward(
             weights, gradient, net.towers[i], its_known, its_work, work.hidden, known.hidden
         )
-    return loss / len(actions)
+    return float(loss) / len(actions)

@@ -30,14 +30,14 @@ class Sightings(NamedTuple):
     patch: Array
     sample: Array
     cell: Array  # after pooling
-    count: Array
+    used: Array
     window: Array  # of the sample in hand, with a blank margin
 
     @classmethod
     def empty(cls, samples: int, window: int) -> Self:
         most = samples * (window // 2 + 2) ** 2
-        lists = (zeros(size, np.uint32) for size in (most, most, most, 1))
-        return cls(*lists, zeros((window + 2 * MARGIN,) * 2, np.int64))
+        patch, sample, cell, used = (zeros(size, np.uint32) for size in (most, most, most, 1))
+        return cls(patch, sample, cell, used, zeros((window + 2 * MARGIN,) * 2, np.int64))
 
 
 class Patches(NamedTuple):
@@ -79,7 +79,7 @@ def find(image: Input, frames: Array, known: Situations, seen: Sightings) -> Non
                     seen.patch[count], seen.sample[count] = identify(known), sample
                     seen.cell[count] = down * (image.width // 2) + across
                     count += 1
-    seen.count[0] = count
+    seen.used[0] = count
 
 
 @inlined

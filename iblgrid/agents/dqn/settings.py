@@ -28,19 +28,19 @@ class DQN(Explorer):
 
     view: View = "relative"
     """What the network is shown: the window, the map with the window filled in, or some of each."""
-    learning_rate: float = Field(1e-4, ge=0, le=1e12)
+    learning_rate: float = Field(default=1e-4, ge=0, le=1e12)
     """RMSprop's step."""
-    rho: float = Field(0.9, ge=0, lt=1)
+    rho: float = Field(default=0.9, ge=0, lt=1)
     """The decay of RMSprop's mean square."""
-    rms_epsilon: float = Field(1e-7, ge=1e-12, le=1)
+    rms_epsilon: float = Field(default=1e-7, ge=1e-12, le=1)
     """What RMSprop adds to the root of that mean."""
-    replay_capacity: int = Field(20_000, ge=1, le=10_000_000)
+    replay_capacity: int = Field(default=20_000, ge=1, le=10_000_000)
     """Transitions in the replay memory."""
-    batch_size: int = Field(32, ge=1, le=4096)
+    batch_size: int = Field(default=32, ge=1, le=4096)
     """Transitions in a mini-batch."""
-    updates_per_episode: int = Field(8, ge=0, le=10_000)
+    updates_per_episode: int = Field(default=8, ge=0, le=10_000)
     """Mini-batches at the end of each episode."""
-    target_period: int = Field(25, ge=0, le=1_000_000)
+    target_period: int = Field(default=25, ge=0, le=1_000_000)
     """Episodes between copies to the target network; 0 for no target network."""
     device: Literal["cpu", "cuda"] = "cpu"
     """Reference engine: where PyTorch computes."""

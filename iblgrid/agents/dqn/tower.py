@@ -95,8 +95,8 @@ def forward(
     convolution.forward(
         weights, tower.second, met.features, known.products.values, known.blank.pooled, differences
     )
-    work.links.count[:] = 0
-    for row in range(differences.count[0]):
+    work.links.used[:] = 0
+    for row in range(differences.used[0]):
         link(work.links, row, differences.cell[row], differences.sample[row])
     multiply(weights, tower.dense, work.links, differences.pooled.values, hidden)
 
@@ -117,7 +117,7 @@ def backward(
     """
     blank, met, differences, taps = known.blank, known.patches, work.differences, tower.second.taps
     pooled, usual, products = differences.pooled, blank.pooled, known.products.values
-    zero_rows(pooled.gradient, differences.count[0])
+    zero_rows(pooled.gradient, differences.used[0])
     zero_rows(usual.gradient, len(usual.gradient))
     backpropagate(
         weights, gradient, tower.dense, work.links, pooled.values, pooled.gradient, upstream

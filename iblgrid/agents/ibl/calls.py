@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from iblgrid.agents.ibl.instances import hold, remember, settle
+from iblgrid.agents.ibl.instances import forget_all, hold, remember, settle
 from iblgrid.agents.ibl.memory import blended_values
 from iblgrid.agents.ibl.settings import IBL
 from iblgrid.compiled.arrays import Array
@@ -30,6 +30,13 @@ def weigh(address: int, options: Array, values: Array) -> None:
 def choose(address: int, options: Array, values: Array) -> int:
     weigh(address, options, values)
     return best(unpack(address, MEMORY).noise.rng, values[: len(options)])
+
+
+@kernel
+def forget(address: int, options: int) -> None:
+    memory = unpack(address, MEMORY)
+    forget_all(memory.store, options)
+    memory.clock[0] = 0
 
 
 @kernel

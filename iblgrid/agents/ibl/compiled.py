@@ -5,27 +5,17 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from iblgrid.agents.ibl.credit import CreditRule, assign_credit
+from iblgrid.agents.ibl.credit import CreditRule
 from iblgrid.agents.ibl.explain import explain
-from iblgrid.agents.ibl.instances import hold, settle
 from iblgrid.agents.ibl.memory import Memory, blended_values
+from iblgrid.agents.ibl.trail import Trail, give_credit, take_step
 from iblgrid.agents.situations import Situations, identify
 from iblgrid.compiled.arrays import Array, zeros
-from iblgrid.compiled.jit import compiled_methods, inlined, kernel
+from iblgrid.compiled.jit import compiled_methods, kernel
 from iblgrid.compiled.lanes import store
 from iblgrid.compiled.random import best
 from iblgrid.worlds.base import World
 from iblgrid.worlds.maps import ACTIONS
-from iblgrid.worlds.movement import SCORED
-
-
-class Trail(NamedTuple):
-    """The steps that await credit. Step n has the memory's ticket n + 1."""
-
-    outcomes: Array
-    events: Array
-    credited: Array
-    length: Array
 
 
 @compiled_methods
@@ -35,17 +25,15 @@ class CompiledIBL(NamedTuple):
     memory: Memory
     situations: Situations
     whole_view: bool
-    rule: CreditRule
     trail: Trail
     values: Array  # by action, at the latest decision
     first_option: Array  # at the latest decision
 
     @classmethod
     def novice(cls, world: World, memory: Memory, whole_view: bool, rule: CreditRule) -> Self:
-        steps = world.max_steps
-        trail = Trail(zeros(steps), zeros(steps, np.int32), zeros(steps), zeros(1, np.int64))
         situations = Situations.none(world.situation_sizes[whole_view])
-        return cls(memory, situations, whole_view, rule, trail, zeros(ACTIONS), zeros(1, np.int64))
+        trail = Trail.empty(rule, world.max_steps)
+        return cls(memory, situations, whole_view, trail, zeros(ACTIONS), zeros(1, np.int64))
 
     @kernel
     def act(self, world: World, agent: int) -> int:
@@ -55,19 +43,13 @@ class CompiledIBL(NamedTuple):
 
     @kernel
     def learn(self, world: World, agent: int) -> None:
-        crowd, trail = world.crowd, self.trail
-        step = trail.length[0]
-        trail.outcomes[step], trail.events[step] = crowd.outcome[agent], crowd.event[agent]
-        trail.length[0] += 1
-        self.memory.clock[0] += 1
+        crowd = world.crowd
         option = self.first_option[0] + crowd.action[agent]
-        hold(self.memory.store, step + 1, option, crowd.outcome[agent], self.memory.clock[0])
-        if crowd.event[agent] == SCORED:
-            _settle_trail(self)
+        take_step(self.memory, self.trail, option, crowd.outcome[agent], crowd.event[agent])
 
     @kernel
     def end_episode(self, world: World, agent: int) -> None:
-        _settle_trail(self)
+        give_credit(self.memory, self.trail)
 
     def prepared(self, decisions: int) -> Self:
         options = self.situations.met[0] * ACTIONS
@@ -90,13 +72,3 @@ class CompiledIBL(NamedTuple):
 def first_option(seat: CompiledIBL, world: World, agent: int) -> int:
     world.situation(agent, seat.whole_view, seat.situations.key)
     return identify(seat.situations) * ACTIONS
-
-
-@inlined
-def _settle_trail(seat: CompiledIBL) -> None:
-    trail = seat.trail
-    steps = trail.length[0]
-    assign_credit(seat.rule, trail.outcomes[:steps], trail.events, trail.credited)
-    for step in range(steps - 1, -1, -1):
-        settle(seat.memory.store, step + 1, trail.credited[step])
-    trail.length[0] = 0

@@ -20,7 +20,7 @@ from iblgrid.compiled.arrays import Array, constant
 from iblgrid.compiled.jit import inlined
 from iblgrid.compiled.lanes import Lanes, load, store, total
 
-TOLERANCE = 1e-7  # relative error of a strength
+TOLERANCE = 1e-7  # of each approximation; a strength is within three times this, relatively
 HORIZON = 2**27  # the greatest age, in decisions
 SLOW = 3  # terms with rate * HORIZON below this are nearly polynomial in the age,
 SLOW_TERMS = 4  # so this many can stand for them all

@@ -62,6 +62,14 @@ class Instances(NamedTuple):
 
 
 @inlined
+def forget_all(store: Instances, options: int) -> None:
+    """Empty the store, given how many options it has used."""
+    for option in range(options):
+        store.options[option]["instance"], store.options[option]["held"] = DEFAULT, NONE_HELD
+    store.instance_count[0] = store.trace_count[0] = 1
+
+
+@inlined
 def hold(store: Instances, ticket: int, option: int, outcome: float, time: int) -> None:
     """Store an occurrence whose outcome may change until its ticket is settled."""
     held = store.held[ticket]

@@ -29,7 +29,7 @@ class Credited(Learner):
 
     credit: Literal["equal", "discounted", "none"] = "equal"
     """How a reward rewrites the outcomes of the steps since the last one."""
-    credit_discount: float = Field(0.9, ge=0, le=1)
+    credit_discount: float = Field(default=0.9, ge=0, le=1)
     """Discounted credit: a step k moves before a reward R becomes R times this to the power k."""
     credit_collisions: bool = False
     """Whether collisions are rewritten too."""
@@ -46,13 +46,13 @@ class IBL(Credited):
     name: ClassVar[str] = "ibl"
     built_in_settings: ClassVar[tuple[str, ...]] = ("decay", "default_utility", "state")
 
-    decay: float = Field(0.5, ge=0, le=20)
+    decay: float = Field(default=0.5, ge=0, le=20)
     """d: how fast an occurrence fades."""
-    noise: float = Field(0.25, ge=0, le=100)
+    noise: float = Field(default=0.25, ge=0, le=100)
     """sigma: the scale of the noise in activation."""
-    temperature: float | None = Field(None, gt=0, le=1000)
+    temperature: float | None = Field(default=None, gt=0, le=1000)
     """tau: how evenly instances are blended. If not given, it is noise times the root of 2."""
-    default_utility: float = Field(0.4, ge=-1e6, le=1e6)
+    default_utility: float = Field(default=0.4, ge=-1e6, le=1e6)
     """The outcome of the instance that an untried option starts with."""
     state: State = "compact"
     """In the rooms: the nearest task's offset, or else the cell; or all that a DQN sees."""

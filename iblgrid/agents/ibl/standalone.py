@@ -52,15 +52,13 @@ class IBLAgent:
         self._has_default = default_utility is not None
         self._memory = settings.memory(np.random.SeedSequence(seed), tickets=0)
         self._numbers: dict[Hashable, int] = {}
-        self._room = 0
+        self._room = self._tickets = 0
+        self._use_room()
         self.reset()
 
     def reset(self) -> None:
         """Forget everything and set the time to 0. The random draws carry on."""
-        store = self._memory.store
-        store.options[: len(self._numbers)] = (DEFAULT, NONE_HELD)
-        store.instance_count[0] = store.trace_count[0] = 1
-        self._memory.clock[0] = 0
+        calls.forget(self._address, len(self._numbers))
         self._numbers = {}
         self._menus: dict[tuple[Hashable, ...], Menu] = {}
         self._menu: Menu | None = None
@@ -87,7 +85,7 @@ class IBLAgent:
         if self._released:
             self._settle_released()
         self._chosen = calls.choose(self._address, menu.numbers, menu.values)
-        return (options or menu.options)[self._chosen]  # type: ignore[index]
+        return (options or menu.options)[self._chosen]
 
     def respond(self, outcome: float | None = None) -> "DelayedResponse | None":
         """Give the outcome of the latest choice.

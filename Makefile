@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS := dev,torch,pettingzoo,cluster,benchmarks
+
+.PHONY: study test test-slow lint benchmarks
+
+study: .venv/.installed
+	$(BIN)/python studies/specialization.py $(ARGS)
+
+test: .venv/.installed-extras
+	$(BIN)/pytest $(ARGS)
+
+test-slow: .venv/.installed-extras
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/.installed-extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: .venv/.installed-extras
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-extras: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[$(EXTRAS)]'
+	touch $@ .venv/.installed

@@ -1,0 +1,59 @@
+"""A decision in the target world, on one core, beside PyIBL and SpeedyIBL."""
+
+import time
+from collections.abc import Iterator
+from unittest.mock import patch
+
+from benchmarks.peers import decisions, one_run, pyibl_timed, speedy
+from benchmarks.timing import Row, Stopwatch, number, seconds, study
+from iblgrid.study.simulation import Simulation
+
+# Two of the study's runs, which between them have every level of every factor.
+CONDITIONS = [
+    {"rewards": "dirichlet", "spawn": "common", "fov": 1},
+    {"rewards": "uniform", "spawn": "distinct", "fov": 3},
+]
+
+
+def reference() -> tuple[float, float]:
+    """Seconds a decision inside PyIBL's calls, and in all."""
+    watch = Stopwatch()
+    decisions(Simulation(one_run(0, "reference", episodes=1)))
+    with pyibl_timed(watch):
+        start = time.perf_counter()
+        made = sum(decisions(Simulation(one_run(0, "reference", **c))) for c in CONDITIONS)
+        return watch.seconds / made, (time.perf_counter() - start) / made
+
+
+def measure() -> Iterator[Row]:
+    runs = [one_run(0, "compiled", **condition) for condition in CONDITIONS]
+    made = sum(decisions(Simulation(run)) for run in runs)
+    ours = seconds(lambda: [decisions(Simulation(run)) for run in runs], 15) / made
+    theirs = speedy(runs)
+    sharded, engine = reference()
+    with patch("iblgrid.agents.ibl.settings.SHARDS", 1):
+        plain, _ = reference()
+
+    def against(name: str, peer: float, own: float, floor: float, goal: float) -> Row:
+        return Row(
+            name, f"{number(peer * 1e6)} µs, {number(own * 1e6)} µs", peer / own, "x", floor, goal
+        )
+
+    yield against("A decision, against SpeedyIBL", theirs, ours, 100, 200)
+    yield against("Against PyIBL, one `Agent` a seat", plain, ours, 450, 1000)
+    yield against("Against PyIBL as the reference engine shards it", sharded, ours, 450, 1000)
+    costs = []
+    for episodes in (1000, 10_000):
+        cost = study(
+            "specialization", "--episodes", episodes, "--no-figures", one_core=True, count=True
+        )
+        costs.append(cost.seconds / cost.decisions)
+    yield against("A decision through `iblgrid run`, against SpeedyIBL", theirs, costs[0], 80, 150)
+    detail = ", ".join(f"{number(cost * 1e6)} µs" for cost in costs[::-1])
+    yield Row(
+        "That cost at 10,000 episodes over 1,000", detail, costs[1] / costs[0], "x", 1.25, 1, True
+    )
+    detail = f"{number(engine * 1e6)} µs, {number(sharded * 1e6)} µs"
+    yield Row(
+        "The reference engine over its PyIBL calls", detail, engine / sharded, "x", 1.1, None, True
+    )

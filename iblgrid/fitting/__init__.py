@@ -1,0 +1,1 @@
+"""Fitting models to people: from a table of trials to parameters and a comparison."""

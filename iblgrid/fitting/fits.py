@@ -1,0 +1,187 @@
+"""`fit`: from a table of people's trials to parameters, a comparison of models, and figures."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from pydantic import Field
+
+from iblgrid.errors import IblgridError, RunFailed, unknown
+from iblgrid.fitting import comparison
+from iblgrid.fitting.folder import claimed, read_setup, store_result, stored_result
+from iblgrid.fitting.models import DRAWS, MODELS, parameter_bounds
+from iblgrid.fitting.orders import Order, carry_out, learning_curve
+from iblgrid.fitting.people import Maps, People, read_people
+from iblgrid.fitting.sheets import TableLike
+from iblgrid.settings import Settings
+from iblgrid.study.csvfiles import read_csv, write_csv
+from iblgrid.study.dispatch import Dispatch
+from iblgrid.study.files import require_format, require_writable
+from iblgrid.study.progress import display
+from iblgrid.study.study import Figures, figure_named
+from iblgrid.study.workers import Workers, cluster, job_count, processes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class FitSettings(Settings):
+    draws: int = Field(default=DRAWS, ge=8, le=4096, multiple_of=8)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    recover: int = Field(default=0, ge=0, le=100_000)
+
+
+class Fits:
+    """The tables and figures in the folder of a fit."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.setup = read_setup(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Fits({str(self.folder)!r})"
+
+    def table(self, name: str) -> pd.DataFrame:
+        path = self.folder / f"{name}.csv"
+        if not path.exists():
+            raise IblgridError(f"there is no {path}; running the fit to its end writes it")
+        return read_csv(path, ["participant", "at_bound"])
+
+    @property
+    def fits(self) -> pd.DataFrame:
+        return self.table("fits")
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        return self.table("comparison")
+
+    def figures(self) -> Figures:
+        from iblgrid.plots import fitting
+
+        success = "Goal reached" if self.setup["in_mazes"] else "Better option chosen"
+        figures = {
+            "figure-1-comparison": partial(
+                fitting.comparison, self.table("comparison"), self.table("contrasts")
+            ),
+            "figure-2-learning": partial(fitting.learning, self.table("curves"), success),
+        }
+        if self.setup["recovered"]:
+            tables = map(self.table, ("recovery", "parameter_recovery", "model_recovery"))
+            figures["figure-3-recovery"] = partial(fitting.recovery, *tables)
+        return figures
+
+    def figure(self, name: str | int) -> "Figure":
+        """One of the figures, by its number or by the words of its file name."""
+        return figure_named(self.figures(), name)
+
+    def draw(self, folder: bool | str | Path = True, format: str = "png") -> None:
+        from iblgrid.plots.style import save_figures
+
+        where = self.folder / "figures" if isinstance(folder, bool) else Path(folder)
+        save_figures(self.figures(), where, format, None)
+
+
+def fit(
+    trials: TableLike,
+    out: str | Path = "results/fit",
+    *,
+    columns: Mapping[str, str] | None = None,
+    maps: Maps | None = None,
+    max_steps: int | None = None,
+    models: Sequence[str] = MODELS,
+    recover: int = 0,
+    draws: int = DRAWS,
+    seed: int = 0,
+    figures: bool | str | Path = True,
+    format: str = "png",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
+    carry_on: bool = False,
+    progress: bool = True,
+) -> Fits:
+    """Fit each model to each participant, compare the models, and write the tables and figures.
+
+    `columns` gives the table's own name for any column. With `maps`, a folder of PROBLEM.txt
+    files or a dict of their texts, the rows are moves in mazes. `recover` is how many people get
+    simulated stand-ins, to test whether parameters and models can be told apart.
+    """
+    require_format(format)
+    settings, jobs = FitSettings(draws=draws, seed=seed, recover=recover), job_count(jobs)
+    wanted = {models} if isinstance(models, str) else set(models)
+    for model in wanted - set(MODELS):
+        raise unknown("model", model, MODELS)
+    models = [model for model in MODELS if model in wanted or model == "chance"]
+    people, folder = read_people(trials, columns or {}, maps, max_steps), Path(out)
+    recovered = min(settings.recover, len(people.persons)) if len(models) > 1 else 0
+    setup = {
+        "draws": settings.draws,
+        "seed": settings.seed,
+        "models": models,
+        "recovered": recovered,
+    }
+    if not isinstance(figures, bool):
+        require_writable(Path(figures))
+    with ExitStack() as stack:
+        workers = stack.enter_context(cluster(scheduler) if scheduler else processes(jobs))
+        stack.enter_context(claimed(folder, people, setup, fresh=fresh))
+        results = partial(_results, folder, workers, carry_on, progress)
+        order = partial(Order, people.task, draws=settings.draws, seed=settings.seed)
+        real = [order(person, model) for person in people.persons for model in models]
+        rows = results("fitting", real)
+        tables = _tables(people, rows)
+        stand_ins = [
+            order(first.person, model, truth=(first.model, row["parameters"]))
+            for first, row in zip(real[: recovered * len(models)], rows, strict=False)
+            for model in models
+        ]
+        if stand_ins:
+            tables |= comparison.recovery(results("recovering", stand_ins))
+        for name, table in tables.items():
+            write_csv(table, folder / f"{name}.csv")
+    fits = Fits(folder)
+    if figures:
+        fits.draw(figures, format)
+    return fits
+
+
+def _results(
+    folder: Path, workers: Workers, carry_on: bool, progress: bool, title: str, orders: list[Order]
+) -> comparison.Rows:
+    """Each order's result, from the folder or else from a worker."""
+    results = {order.name: stored_result(folder, order, any_source=carry_on) for order in orders}
+    done = {name: int(result is not None) for name, result in results.items()}
+    if missing := [order for order in orders if not done[order.name]]:
+        with display(title, done, dict.fromkeys(done, 1), progress) as shown:
+            for order, result in Dispatch(workers, carry_out, missing, shown.refresh):
+                if isinstance(result, RunFailed):
+                    raise result
+                store_result(folder, order, result)
+                results[order.name] = result
+                shown.count(order.name, 1)
+    rows = []
+    for order in orders:
+        row: dict[str, Any] = {"participant": order.person.name, "model": order.model}
+        if order.truth:
+            row["true_model"], row["truth"] = order.truth
+        rows.append(row | (results[order.name] or {}))
+    return rows
+
+
+def _tables(people: People, rows: comparison.Rows) -> dict[str, pd.DataFrame]:
+    fits, task = comparison.fits_table(rows, ["participant", "model"]), people.task
+    models = list(fits["model"].unique())
+    curves: dict[str, Any] = {
+        "people": [learning_curve(task, p.history, p.nth) for p in people.persons]
+    }
+    curves |= {model: [row["curve"] for row in rows if row["model"] == model] for model in models}
+    return {
+        "fits": fits,
+        "comparison": comparison.comparison(fits),
+        "contrasts": comparison.contrasts(fits),
+        "parameters": comparison.parameters(fits, {m: parameter_bounds(m, task) for m in models}),
+        "curves": comparison.curves(curves),
+    }

@@ -1,0 +1,98 @@
+"""Fit IBL and its rivals to 18 people in the Tartarus mazes, and let IBL and DQN agents play them.
+
+The data are from de Cothi et al. (2022), Current Biology 32:3676-3689. docs/humans.md says where
+to get them. FOLDER holds humans.mat and mazes.mat.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import typer
+from scipy.io import loadmat
+
+import iblgrid
+from iblgrid.cli.options import CarryOn, Fresh, plain_errors
+from iblgrid.cli.terminal import show_fits
+from iblgrid.fitting.comparison import curves
+from iblgrid.plots.fitting import learning
+from iblgrid.plots.style import save_figure
+from iblgrid.replications.comparison_design import GIVEN, TUNED
+from iblgrid.study.csvfiles import write_csv
+
+ROOT = Path(__file__).parent.parent
+OUT, FIGURES = ROOT / "data/human-navigation", ROOT / "figures/human-navigation"
+SIDE, GOAL, TRIALS = 10, 33, 10
+MAX_STEPS = 45  # as in the authors' simulations
+MOVES = {-SIDE: "up", SIDE: "down", -1: "left", 1: "right"}
+# None of these has seen the people's data. The DQN was tuned in the target world.
+AGENTS = {
+    "ibl-untuned": {"learner": "ibl"},
+    "ibl": {"learner": "ibl"} | TUNED["targets", "ibl"],
+    "dqn": {"learner": "dqn"} | GIVEN["targets"] | TUNED["targets", "dqn"],
+    "random": {"learner": "random"},
+}
+
+
+def read_mazes(path: Path) -> dict[object, str]:
+    """Each maze as a map, with trial k's start as spawn k - 1."""
+    mazes: dict[object, str] = {}
+    for number, grid in enumerate(loadmat(str(path))["mazes"].ravel(), 1):
+        cells = np.array(list("#.0123456789"))[grid + 1]
+        cells.flat[GOAL] = "G"
+        mazes[number] = "\n".join(map("".join, cells))
+    return mazes
+
+
+def read_moves(path: Path) -> pd.DataFrame:
+    """A row a move. A path that runs on past the goal is cut at its first arrival."""
+    rows = []
+    for (person, maze, trial), cells in np.ndenumerate(loadmat(str(path))["humans"]):
+        walk = (cells.ravel().astype(int) - 1).tolist()
+        for step, here in enumerate(walk[: walk.index(GOAL) if GOAL in walk else -1]):
+            move = MOVES[walk[step + 1] - here]
+            rows.append(
+                (person + 1, maze + 1, trial + 1, step + 1, here % SIDE, here // SIDE, move)
+            )
+    return pd.DataFrame(rows, columns=["participant", "problem", "trial", "step", "x", "y", "move"])
+
+
+def play(settings: dict[str, object], files: list[Path], seed: int) -> np.ndarray:
+    """One agent's share of arrivals on each trial of a maze, over all the mazes in turn."""
+    team = iblgrid.Team(
+        files[0], seed=seed, engine="compiled", agents=1, max_steps=MAX_STEPS, **settings
+    )
+    return np.mean([team.train(TRIALS, file)["target"].notna() for file in files], axis=0)
+
+
+def main(folder: Path, fresh: Fresh = False, carry_on: CarryOn = False) -> None:
+    with plain_errors(), TemporaryDirectory() as scratch:
+        folder = folder / "tartarus" if (folder / "tartarus").is_dir() else folder
+        mazes, moves = read_mazes(folder / "mazes.mat"), read_moves(folder / "humans.mat")
+        people = moves["participant"].nunique()
+        fits = iblgrid.fit(
+            moves,
+            OUT,
+            maps=mazes,
+            max_steps=MAX_STEPS,
+            recover=people,
+            figures=FIGURES,
+            fresh=fresh,
+            carry_on=carry_on,
+        )
+        files = [Path(scratch, f"{number}.txt") for number in mazes]
+        for file, text in zip(files, mazes.values(), strict=True):
+            file.write_text(text)
+        played = {
+            name: [play(s, files, seed) for seed in range(people)] for name, s in AGENTS.items()
+        }
+        table = pd.concat([fits.table("curves").query("player == 'people'"), curves(played)])
+        write_csv(table, OUT / "agents.csv")
+        figure = learning(table, "Goal reached", "Agents that were not fitted to the people")
+        save_figure(figure, FIGURES / "figure-4-agents.png")
+        show_fits(fits, FIGURES)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,87 @@
+import numba
+import numpy as np
+from helpers import seed
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from iblgrid.agents.ibl.noise import Noise, four_draws
+from iblgrid.agents.situations import Situations, identify
+from iblgrid.compiled.elementary import exp, log
+from iblgrid.compiled.lanes import load, store
+from iblgrid.compiled.random import best, bits, generator, shuffle
+
+
+@numba.njit
+def log_and_exp(values, logs, exps):
+    for first in range(0, len(values), 8):
+        store(logs, first, log(load(values, first)))
+        store(exps, first, exp(-1.0 * load(values, first)))
+
+
+@numba.njit
+def draw_noise(noise, draws):
+    for first in range(0, len(draws), 4):
+        store(draws, first, four_draws(noise))
+
+
+def test_log_and_exp_agree_with_numpy():
+    values = np.concatenate([np.geomspace(1e-250, 590, 4000), np.linspace(0.5, 2, 4000)])
+    logs, exps = np.empty_like(values), np.empty_like(values)
+    log_and_exp(values, logs, exps)
+    np.testing.assert_allclose(logs, np.log(values), rtol=0, atol=1e-11)
+    np.testing.assert_allclose(exps, np.exp(-values), rtol=1e-10)
+    log_and_exp(np.array([0, 601, np.inf, 1, 1, 1, 1, 1]), logs, exps)
+    assert list(exps[:3]) == [1, 0, 0]
+
+
+def test_the_generator_is_numpys_sfc64():
+    rng = generator(seed(5))
+    assert [bits(rng) for _ in range(50)] == list(np.random.SFC64(seed(5)).random_raw(50))
+
+
+def test_noise_is_logistic_and_independent():
+    draws = np.empty(200_000)
+    draw_noise(Noise.seeded(seed()), draws)
+    assert stats.kstest(draws, "logistic").pvalue > 0.01
+    assert abs(np.corrcoef(draws[:-1], draws[1:])[0, 1]) < 0.01
+
+
+def test_every_order_of_a_shuffle_is_equally_likely():
+    rng, values, orders = generator(seed()), np.arange(3), []
+    for _ in range(6000):
+        shuffle(rng, values)
+        orders.append(values @ [9, 3, 1])
+    counts = np.unique(orders, return_counts=True)[1]
+    assert len(counts) == 6
+    assert stats.chisquare(counts).pvalue > 0.01
+
+
+def test_ties_are_broken_evenly_among_the_highest():
+    rng, values = generator(seed()), np.array([2.0, 1, 2, 0, 2])
+    counts = np.bincount([best(rng, values) for _ in range(3000)])
+    assert counts[1] == counts[3] == 0
+    assert stats.chisquare(counts[::2]).pvalue > 0.01
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(-1, 40)), max_size=200))
+def test_situations_are_numbered_as_a_dict_would(keys):
+    situations, numbers = Situations.none(2), {}
+    for key in keys:
+        situations = situations.with_room(1)
+        situations.key[:] = key
+        assert identified(situations) == numbers.setdefault(key, len(numbers))
+
+
+@numba.njit
+def identified(situations):
+    return identify(situations)
+
+
+def test_our_methods_do_not_leak_into_other_programs_tuples():
+    from collections import namedtuple
+
+    import iblgrid.worlds  # noqa: F401
+
+    theirs = namedtuple("Theirs", ["step", "reset"])(2, 3.0)
+    assert numba.njit(lambda pair: pair.step + pair.reset)(theirs) == 5

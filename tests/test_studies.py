@@ -1,0 +1,345 @@
+"""The built-in studies, through the command line."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, run, small, tables
+
+import iblgrid
+from iblgrid.replications import comparison_design, ibl_vs_dqn
+from iblgrid.replications.four_rooms import FourRooms
+from iblgrid.study.manifest import Manifest
+
+SUMMARY = ["metric", "mean", "ci_low", "ci_high", "n"]
+CLAIMS = ["claim", "statement", "effect", "ci_low", "ci_high", "n", "verdict"]
+RECORDS = [
+    "map",
+    "replicate",
+    "episode",
+    "agent",
+    "reward",
+    "steps",
+    "wall_collisions",
+    "agent_collisions",
+]
+
+
+def test_the_specialization_study_end_to_end(cli):
+    output = cli("run", "specialization", "--episodes", 40, "--maps", 3).stdout
+    results, factors = iblgrid.load("results/specialization"), ["rewards", "spawn", "fov"]
+    assert list(results.episodes) == [*factors, *RECORDS, "target"]
+    assert len(results.episodes) == 8 * 3 * 40 * 4
+    assert list(results.summary) == [*factors, *SUMMARY]
+    assert list(results.claims) == CLAIMS
+    assert len(results.claims) == 11 and set(results.claims["n"]) == {3}
+    assert all(claim in output for claim in results.claims["claim"])
+    assert str(Path("results/specialization/figures")) in output
+    assert len(list(Path("results/specialization/figures").glob("*.png"))) == 4
+    runs = results.runs.set_index([*factors, "map", "replicate"])
+    for metric in ("efficiency", "specialization", "coordination", "division_of_labour"):
+        np.testing.assert_allclose(
+            getattr(iblgrid, metric)(results.episodes), runs[metric], rtol=1e-8
+        )
+    uniform, dirichlet = (runs.loc[r, "efficiency"].mean() for r in ("uniform", "dirichlet"))
+    assert results.claims["effect"][0] == pytest.approx(uniform - dirichlet)
+
+
+def test_report_writes_the_same_again_with_no_simulation(cli, monkeypatch):
+    run(small())
+    expected = tables("out")
+    for name in expected:
+        Path("out", name).unlink()
+    monkeypatch.setattr("iblgrid.study.simulation.play", None)
+    assert cli("report", "out", "--format", "svg").exit_code == 0
+    assert tables("out") == expected
+    assert len(list(Path("out/figures").glob("*.svg"))) == 4
+
+
+def test_the_drawn_intervals_are_the_exported_ones():
+    results = run(small())
+    curve = results.curves.query(
+        "metric == 'coordination' and spawn == 'common' and rewards == 'uniform' and fov == 1"
+    )
+    axes = results.figure(4).axes[0]
+    bands = [
+        c
+        for c in axes.collections
+        if len(c.get_paths()) and np.ptp(c.get_paths()[0].vertices[:, 0])
+    ]
+    assert np.allclose(axes.lines[2].get_ydata(), curve["mean"])
+    assert any(
+        set(band.get_paths()[0].vertices[:, 1]) == {*curve["ci_low"], *curve["ci_high"]}
+        for band in bands
+    )
+    means = results.summary.query("metric == 'coordination'")
+    bars = results.figure("conditions").axes[2].collections[1].get_segments()
+    assert np.allclose([bar[:, 0] for bar in bars], means[["ci_low", "ci_high"]])
+
+
+def test_a_claim_whose_conditions_are_left_out_is_not_run(cli):
+    cli(
+        "run",
+        "specialization",
+        "--episodes",
+        5,
+        "--maps",
+        1,
+        "--only",
+        "spawn=common",
+        "--out",
+        "out",
+    )
+    claims = iblgrid.load("out").claims.set_index("claim")
+    assert list(claims.index[claims["verdict"] != "not run"]) == ["S2", "C3"]
+    assert "single runs" in claims["statement"]["C3"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run specialisation", "did you mean 'specialization'"),
+        ("run specialization --only colour=red", "rewards, spawn, fov"),
+        ("run specialization --only fov=5", "choose from: 1, 3"),
+        ("run specialization --only fov", "NAME=VALUE"),
+        ("run specialization --set decai=1", "did you mean 'decay'"),
+        ("run specialization --set credit=some", "'equal', 'discounted' or 'none'"),
+        ("run specialization --set decay=-1", "decay"),
+        ("run specialization --set noise=nan", "noise"),
+        ("run specialization --set default_utility=1e99", "default_utility"),
+        ("run specialization --set fov=2", "odd"),
+        ("run specialization --set agents=5", "too few spawns"),
+        ("run specialization --set window=5", "setting of rooms"),
+        ("run specialization --set own_maps=x", "unknown setting"),
+        ("run specialization --episodes 0", "episodes"),
+        ("run specialization --episodes 99999999999", "episodes"),
+        ("run specialization --episodes 1000000 --set max_steps=1000", "limit"),
+        ("run specialization --maps -3", "maps"),
+        ("run specialization --maps 100000 --replicates 100000", "limit"),
+        ("run specialization --seed x", "seed"),
+        ("run specialization --jobs 0", "jobs"),
+        ("run specialization --jobs many", "jobs"),
+        ("run specialization --engine fast", "'compiled' or 'reference'"),
+        ("run specialization --format bmp", "png, pdf, svg"),
+        ("run four-rooms --maps 3", "replicates"),
+        ("report nowhere", "manifest.json"),
+    ],
+)
+def test_bad_input_gets_one_line_before_anything_runs(refused, tmp_path, arguments, cause):
+    assert cause in refused(*arguments.split())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("option", ["--out", "--figures"])
+def test_a_folder_that_cannot_be_written_is_refused_before_anything_runs(refused, option):
+    Path("file").touch()
+    assert "cannot write to" in refused("run", "specialization", option, "file/out")
+    assert not list(Path().rglob("*.npz"))
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, iblgrid.cli; assert not {'numpy', 'numba', 'pandas'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_four_rooms_study_end_to_end(cli):
+    quick = "--set", "max_steps=40", "--set", "updates_per_episode=1", "--set", "tasks=300"
+    cli("run", "four-rooms", "--episodes", 50, *quick, "--out", "out")
+    results = iblgrid.load("out")
+    episodes, heatmap = results.episodes, results.table("heatmap")
+    assert list(episodes) == ["experiment", "view", *RECORDS, "tasks", "room"]
+    sizes = episodes.groupby("experiment")[["episode", "agent"]].nunique()
+    assert sizes.to_numpy().tolist() == [[50, 8], [50, 8], [70, 8], [50, 4]]
+    assert len(list(Path("out/runs").glob("*.npz"))) == 9
+    one, three = (
+        episodes.query(f"experiment == {n} and episode < 50").drop(columns="experiment")
+        for n in (1, 3)
+    )
+    assert one.reset_index(drop=True).equals(three.reset_index(drop=True))
+    last = episodes[episodes["episode"] >= np.where(episodes["experiment"] == 3, 68, 48)]
+    tasks = last.groupby(["experiment", "view"], sort=False)["tasks"].sum()
+    assert list(heatmap.groupby(["experiment", "view"], sort=False)["tasks"].sum()) == list(tasks)
+    assert list(results.summary.query("metric == 'tasks'")["mean"]) == list(tasks / 2)
+    assert list(results.claims["verdict"]) == ["not run"] * 13
+    assert len(list(Path("out/figures").glob("*.png"))) == 10
+    alone = run(results.design.only(experiment=1, view="local"), "alone").episodes
+    assert alone.equals(episodes.query("experiment == 1 and view == 'local'"))
+
+
+def test_the_thesis_claims_hold_for_runs_that_are_as_it_describes():
+    static = {"tasks": [400, 500, 510], "wall_collisions": [50, 55, 40], "agent_collisions": 5}
+    static |= {"least_home_share": 0.9, "room_split": [0, 0.3, 0.1], "main_room_share": 0.9}
+    static |= {"largest_fall": [9, 90, 9], "early_tasks": [1, 2, 3], "unbalanced": 0.1}
+    dynamic = {"tasks": [200, 100, 300], "main_room_share": 0.4, "first_agent_collisions": 200}
+    dynamic |= {"agent_collisions": [5, 90, 5], "wall_collisions": [90, 90, 9], "unbalanced": 0.8}
+    switch = {"tasks": [200, 50, 290], "switch_tasks": 30, "switch_collisions": 900}
+    four = {
+        "tasks": [9, 1, 9],
+        "midway_tasks": 5,
+        "wall_collisions": 1,
+        "midway_wall_collisions": 2,
+    }
+    keys = {"view": ["local", "relative", "merged"], "map": 0, "replicate": 0}
+    runs = pd.concat(
+        pd.DataFrame({"experiment": n + 1} | keys | e)
+        for n, e in enumerate([static, dynamic, switch, four])
+    )
+    study, manifest = FourRooms(), Manifest.of(FourRooms.design)
+    assert set(study.conclusions(runs, {}, manifest)["claims"]["verdict"]) == {"supported"}
+    swapped = runs.replace({"view": {"relative": "local", "local": "relative"}})
+    claims = study.conclusions(swapped, {}, manifest)["claims"]
+    assert list(claims.query("verdict == 'contradicted'")["claim"]) == [
+        "T1",
+        "T2",
+        "T4",
+        "T5",
+        "T7",
+        "T8",
+        "T9",
+        "T10",
+    ]
+
+
+def test_the_comparison_end_to_end(cli):
+    quick = "--set", "max_steps=40", "--set", "updates_per_episode=1"
+    narrow = (
+        "--only",
+        "rewards=uniform",
+        "--only",
+        "fov=3",
+        "--only",
+        "spawn=distinct",
+        "--only",
+        "spawn=static",
+    )
+    cli(
+        "run",
+        "ibl-vs-dqn",
+        "--episodes",
+        30,
+        "--maps",
+        2,
+        "--replicates",
+        2,
+        *quick,
+        *narrow,
+        "--out",
+        "out",
+    )
+    results = iblgrid.load("out")
+    runs = results.runs
+    assert list(results.summary) == ["world", "learner", "rewards", "spawn", "fov", *SUMMARY]
+    assert runs.groupby("world")["learner"].nunique().to_dict() == {"rooms": 7, "targets": 11}
+    assert runs.groupby("world")["map"].nunique().to_dict() == {"rooms": 1, "targets": 2}
+    assert b",3.0," not in tables("out")["summary.csv"].split(b"efficiency")[0]
+    targets = runs[runs["world"] == "targets"].groupby("learner")["coordination"].mean()
+    effect = results.contrasts.query(
+        "setting == 'targets' and learner == 'ibl' and baseline == 'dqn'"
+    )
+    assert effect.set_index("metric")["effect"]["coordination"] == pytest.approx(
+        targets["ibl"] - targets["dqn"]
+    )
+    speed = results.summary.query("metric == 'episodes_to_half'").set_index(["world", "learner"])[
+        "mean"
+    ]
+    assert (speed["targets", "planner"], speed["targets", "dqn"] > 10) == (0, True)
+    assert len(list(Path("out/figures").glob("*.png"))) == 4
+
+
+def test_loss_and_recovery_by_hand():
+    course = pd.Series([1.0] * 50 + [0] * 3 + [1] * 47)
+    assert ibl_vs_dqn._after_replacement(course, 50, 100).tolist() == [0.6, 3, 1]
+    assert ibl_vs_dqn._after_replacement(pd.Series([1.0] * 50 + [0] * 50), 50, 100).tolist() == [
+        1,
+        50,
+        0,
+    ]
+
+
+def test_the_search_is_fair_and_apart_from_the_study():
+    search, study = comparison_design.SEARCH, comparison_design.DESIGN
+    assert {
+        np.prod([len(v) for v in grid.values()]) for grid in comparison_design.GRIDS.values()
+    } == {6}
+    assert search.seed != study.seed
+    assert search.first_map > 11
+
+
+def test_sensitivity_end_to_end(cli):
+    design = iblgrid.design("sensitivity")
+    variants = pd.DataFrame([part.factors for part in design.parts]).map(lambda levels: levels[0])
+    assert len(variants) * len(design.factors["credit"]) == 128
+    assert all(
+        variants.value_counts(list(variants.columns.drop(name))).eq(1).all() for name in variants
+    )
+    only = [
+        f"--only={level}"
+        for level in (
+            "decay=0.5",
+            "noise=0.25",
+            "default_utility=0.4",
+            "concentration=0.5",
+            "credit=equal",
+            "credit=none",
+        )
+    ]
+    cli("run", "sensitivity", "--episodes", 30, "--maps", 3, *only, "--out", "out")
+    results = iblgrid.load("out")
+    assert len(results.claims) == 4 * 11
+    defaults = results.claims.query("placement == 'clustered' and credit == 'equal'")
+    assert defaults[CLAIMS].reset_index(drop=True).equals(run(small(), "plain").claims)
+    shares = results.table("robustness").set_index("claim")
+    assert np.allclose(shares[["supported", "unclear", "contradicted"]].sum(axis=1), 1)
+    assert Path("out/figures/figure-1-support.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("study", "figures"),
+    [("specialization", 4), ("four-rooms", 10), ("ibl-vs-dqn", 4), ("sensitivity", 1)],
+)
+def test_committed_results_open_and_redraw_without_their_runs(study, figures):
+    shutil.copytree(
+        ROOT / "data" / study, "copy", ignore=shutil.ignore_patterns("runs", "episodes.csv")
+    )
+    expected = tables("copy")
+    results = iblgrid.report("copy")
+    assert not results.unfinished
+    assert tables("copy") == expected
+    assert not list(Manifest.of(iblgrid.design(study)).conflicts(results.manifest))
+    assert (drawn := {path.name for path in Path("copy/figures").iterdir()})
+    assert drawn == {path.name for path in (ROOT / "figures" / study).iterdir()}
+    assert len(drawn) == figures
+
+
+def test_the_comparisons_constants_are_the_committed_results():
+    candidates = (
+        pd.read_csv(ROOT / "data/tuning/candidates.csv")
+        .query("best")
+        .set_index(["world", "learner"])
+    )
+    for key, tuned in comparison_design.TUNED.items():
+        assert candidates.loc[key].drop(["score", "best"]).dropna().to_dict() == tuned
+    tasks = iblgrid.load(ROOT / "data/four-rooms").summary.query(
+        "metric == 'tasks' and view == 'merged'"
+    )
+    assert list(ibl_vs_dqn.THESIS_TASKS.values()) == pytest.approx(
+        list(tasks["mean"][:2]), abs=0.05
+    )
+
+
+@pytest.mark.slow
+def test_the_full_study_is_near_an_independent_implementation():
+    """The figures are the means of another implementation of the model on 110 maps of its own."""
+    means = run(iblgrid.design("specialization").replace(maps=110)).summary.set_index("metric")[
+        "mean"
+    ]
+    assert list(means["coordination"]) == pytest.approx(
+        [0.32, 0.17, 0.25, 0.26, 0.72, 0.58, 0.65, 0.70], abs=0.06
+    )
+    assert list(means["efficiency"]) == pytest.approx(
+        [3.0, 2.7, 3.4, 4.0, 10.4, 10.5, 12.0, 14.2], rel=0.1
+    )
