@@ -44,6 +44,9 @@ _EXPORTS = {
     "worlds.percept": ["Percept"],
 }
 
+# `parallel_env` needs an extra, so `import *` leaves it out.
+__all__ = [name for names in _EXPORTS.values() for name in names if name != "parallel_env"]
+
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `iblgrid --help` loads neither numba nor pandas."""

@@ -1,3 +1,3 @@
-from iblgrid.cli import app
+from iblgrid.cli import start
 
-app(prog_name="iblgrid")
+start()

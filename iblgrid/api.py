@@ -4,11 +4,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from iblgrid.errors import IblgridError, unknown
+from iblgrid.files import require_format, require_writable
 from iblgrid.replications import STUDIES, study_for
 from iblgrid.results import Results
 from iblgrid.study.design import Design
 from iblgrid.study.designfile import read_design
-from iblgrid.study.files import require_format, require_writable
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.names import for_file
 from iblgrid.study.runner import Options, play_missing, require_storable

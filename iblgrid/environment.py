@@ -36,8 +36,7 @@ def parallel_env(
     map: int | str | Path = 0, render_mode: str | None = None, **settings: Any
 ) -> "GridEnv":
     """A world on a built-in map (by number) or a map file, with any of that world's settings."""
-    where = {"maps": 1, "first_map": map} if isinstance(map, int) else {"maps": [map]}
-    (condition,) = Design(settings={"learner": "random"} | settings, **where).conditions()
+    (condition,) = Design(settings={"learner": "random"} | settings).on(map).conditions()
     return GridEnv(condition.world, condition.maps[0], render_mode)
 
 

@@ -158,6 +158,7 @@ def test_results_do_not_need_their_map_files_and_notice_a_changed_one(design_fil
     ("old", "new", "cause"),
     [
         ("replicates", "replicats", "did you mean 'replicates'"),
+        (DESIGN, "", "is empty"),
         ("replicates", "episodes", "under [settings]"),
         ("decay =", "decai =", "did you mean 'decay'"),
         ("seat1.noise", "seat1.nois", "did you mean 'noise'"),

@@ -259,7 +259,7 @@ def saved(text, name="trials.csv"):
         CLEAN.replace("participant,problem", " Participant ,PROBLEM"),
         CLEAN.replace("\np1,8,1", "\n\n,,,,\np1,8,1") + "\n\n",
         'Experiment 1; "spring", 2026\n\n' + CLEAN,
-        CLEAN.replace("safe", "Safe", 2),
+        CLEAN.replace("safe", "Safe", 1).replace("safe", "\uff53afe\xa0", 1),
         TABLE.sample(frac=1, random_state=0).to_csv(index=False),
         TABLE.iloc[:, ::-1].assign(notes="a, b").astype({"problem": float}).to_csv(quoting=1),
     ],
@@ -267,6 +267,13 @@ def saved(text, name="trials.csv"):
 )
 def test_a_table_as_a_spreadsheet_saves_it_reads_as_the_clean_one(text):
     assert contents(saved(text)) == contents(TABLE)
+
+
+def test_an_option_that_nobody_chose_in_a_problem_is_still_on_offer_there():
+    table = TABLE.assign(choice=TABLE["choice"].where(TABLE["problem"] != 9, "safe"))
+    assert set(traced("chance", table)) == {0.5}
+    table = TABLE.assign(choice=TABLE["choice"].where(TABLE.index != 0, "third"))
+    assert list(1 / traced("chance", table)[::4]) == [3, 2, 2]
 
 
 def test_problems_come_in_their_natural_order_or_the_given_one():
@@ -294,6 +301,7 @@ def changed(row, **values):
         (changed(3, choice=None), "row 6: choice is empty"),
         (changed(3, trial=2.5), "row 6: trial '2.5' is not a whole number"),
         (changed(3, participant="P0"), "letter case"),
+        (changed(20, choice="safe."), "row 23: choice 'safe.' is also written"),
         (CLEAN.replace("\np1,8,2", ",9\np1,8,2"), "row 14 has more cells"),
         (CLEAN.replace("\np1,8,2", ",9,9,9\np1,8,2"), "14"),
         (CLEAN.replace("risky", "safe"), "only one choice"),

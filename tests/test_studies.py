@@ -65,6 +65,7 @@ def test_the_drawn_intervals_are_the_exported_ones():
     curve = results.curves.query(
         "metric == 'coordination' and spawn == 'common' and rewards == 'uniform' and fov == 1"
     )
+    assert results.figure(4)._repr_png_().startswith(b"\x89PNG")
     axes = results.figure(4).axes[0]
     bands = [
         c

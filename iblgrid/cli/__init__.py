@@ -1,5 +1,8 @@
 """The command line. A command imports what it needs when it runs, so that --help is instant."""
 
+import atexit
+import gc
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +33,16 @@ for command in (
     app.command()(command)
 
 
+def start(arguments: list[str] | None = None, script: studies.Script | None = None) -> None:
+    """Run a command as the whole of a process."""
+    # Searching the libraries' objects for garbage, as they load and at exit, is a sixth of a study.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack "±", or a letter of a name
+        sys.stdout.reconfigure(errors="replace")
+    app(arguments, prog_name="iblgrid", obj=script)
+
+
 def main(design: "Design", out: Path, figures: Path) -> None:
     """Run a design from a script, which then takes every option of `iblgrid run`."""
-    script = studies.Script(design, out, figures)
-    app(["run", "script", *sys.argv[1:]], prog_name="iblgrid", obj=script)
+    start(["run", "script", *sys.argv[1:]], studies.Script(design, out, figures))

@@ -49,6 +49,7 @@ def show_fits(fits: "Fits", figures: bool | Path) -> None:
     counts = ["best_by_bic", "best_by_held_out", "not_converged", "on_a_bound"]
     table = fits.comparison
     title = f"Totals over {table['people'][0]:,} people and {table['decisions'][0]:,} decisions"
+    title += f", each among up to {fits.setup['options']} options"
     console().print(plain_table(table[["model", *scores, *counts]], title))
     if fits.setup["recovered"]:
         loose = fits.table("parameter_recovery").query("not pinned_down")

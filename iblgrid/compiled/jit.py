@@ -6,12 +6,14 @@ otherwise cost more than a decision does. Arrays grow in Python, between episode
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import (
     is_jitted,
     models,
@@ -48,12 +50,22 @@ def cache_folder() -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
+class TurnTakingCache(FunctionCache):
+    """Two processes that save a kernel at once could each take the other's code for its own."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        from filelock import FileLock
+
+        with suppress(OSError), FileLock(Path(self.cache_path, ".lock")):  # a full disk, say
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, with the GIL released."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     if folder := cache_folder():
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        compiled.enable_caching()
+        compiled._cache = TurnTakingCache(function)  # as `enable_caching` does
         numba.config.CACHE_DIR = users_folder
     return compiled
 

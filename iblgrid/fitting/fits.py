@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from iblgrid.errors import IblgridError, RunFailed, unknown
+from iblgrid.files import require_format, require_writable
 from iblgrid.fitting import comparison
 from iblgrid.fitting.folder import claimed, read_setup, store_result, stored_result
 from iblgrid.fitting.models import DRAWS, MODELS, parameter_bounds
@@ -19,7 +20,6 @@ from iblgrid.fitting.sheets import TableLike
 from iblgrid.settings import Settings
 from iblgrid.study.csvfiles import read_csv, write_csv
 from iblgrid.study.dispatch import Dispatch
-from iblgrid.study.files import require_format, require_writable
 from iblgrid.study.progress import display
 from iblgrid.study.study import Figures, figure_named
 from iblgrid.study.workers import Workers, cluster, job_count, processes

@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from iblgrid.errors import IblgridError
-from iblgrid.fitting.orders import Order, array_digest
-from iblgrid.fitting.people import People
-from iblgrid.source import SIMULATION, source_hash
-from iblgrid.study.condition import digest
-from iblgrid.study.files import (
+from iblgrid.files import (
     FORMAT,
     DamagedFile,
     read_archive,
@@ -20,6 +16,10 @@ from iblgrid.study.files import (
     require_known_format,
     write_archive,
 )
+from iblgrid.fitting.orders import Order, array_digest
+from iblgrid.fitting.people import People
+from iblgrid.source import SIMULATION, source_hash
+from iblgrid.study.condition import digest
 from iblgrid.study.manifest import MANIFEST
 from iblgrid.study.store import AFRESH, locked
 
@@ -40,7 +40,16 @@ def read_setup(folder: Path) -> dict[str, Any]:
         require_known_format(path, setup)
         return {
             name: setup[name]
-            for name in ("format", "trials", "in_mazes", "draws", "seed", "models", "recovered")
+            for name in (
+                "format",
+                "trials",
+                "in_mazes",
+                "options",
+                "draws",
+                "seed",
+                "models",
+                "recovered",
+            )
         }
     except (LookupError, TypeError, ValueError):
         raise DamagedFile(f"{path} is damaged") from None
@@ -53,7 +62,12 @@ def claimed(
     """Hold a folder for fits to these trials. They may add to what it has, but not replace it."""
     histories = [[p.name, array_digest(*p.history)] for p in people.persons]
     trials = digest(array_digest(*people.task), histories)[:16]
-    setup = {"format": FORMAT, "trials": trials, "in_mazes": people.in_mazes} | settings
+    setup = {
+        "format": FORMAT,
+        "trials": trials,
+        "in_mazes": people.in_mazes,
+        "options": people.task.widest,
+    } | settings
     if (folder / MANIFEST).exists():
         raise IblgridError(f"{folder} holds a study; use another --out")
     with locked(folder):

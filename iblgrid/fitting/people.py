@@ -88,8 +88,8 @@ def _choices(sheet: Sheet, rows: pd.DataFrame) -> tuple[Task, pd.DataFrame]:
     sheet.fault(options > MOST_OPTIONS, f"has over {MOST_OPTIONS} different choices", "problem")
     seen = pd.DataFrame({"problem": problem, "choice": choice, "outcome": rows["outcome"]})
     payoffs = seen.value_counts().rename("weight").reset_index()
-    if options.max() == choice.nunique() > 1:
-        # The problems share their options, so one that nobody chose was on offer all the same.
+    if options.groupby(problem).first().median() > choice.nunique() - 1 > 0:
+        # Most problems have every option, so one that nobody chose was on offer all the same.
         # In a simulation it pays as its problem's others do.
         every = pd.MultiIndex.from_product(
             [problem.unique(), choice.unique()], names=["problem", "choice"]

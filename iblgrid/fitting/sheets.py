@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Sheet:
 
     def numbers(self, column: str) -> pd.Series:
         codes, texts = pd.factorize(self.cells[column])
-        texts = texts.str.replace("\N{MINUS SIGN}", "-").str.replace("\N{NO-BREAK SPACE}", "")
+        texts = texts.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         commas = texts.str.contains(",")
         if commas.any():
             grouped = texts.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -57,11 +58,21 @@ class Sheet:
     def labels(self, column: str, *, any_case: bool = False) -> pd.Series:
         """Names in their natural order, in which 9 comes before 10. The number 1.0 is 1."""
         codes, texts = pd.factorize(self.cells[column])
-        names = texts.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+        names = pd.Index([" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts])
+        self.fault(
+            ~np.array([name.isprintable() for name in names])[codes],
+            "has a control character",
+            column,
+        )
+        names = names.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
         names = names.str.lower() if any_case else names
         distinct = names.unique()
-        twins = distinct[distinct.str.lower().duplicated()]
-        self.fault(names.isin(twins)[codes], "is also written in another letter case", column)
+        twins = distinct[distinct.str.lower().str.rstrip(".").duplicated()]
+        self.fault(
+            names.isin(twins)[codes],
+            "is also written in another letter case, or with a full stop",
+            column,
+        )
         ordered = pd.Index(sorted(distinct, key=_natural))
         return pd.Series(
             pd.Categorical.from_codes(ordered.get_indexer(names)[codes], ordered), self.cells.index

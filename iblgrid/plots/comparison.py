@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from iblgrid.plots import style
 from iblgrid.plots.generic import dots, labels
-from iblgrid.plots.style import GREY, PAGE_WIDTH, band, interval_note, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, interval_note, styled
 
 LEARNERS = {
     "ibl": ("IBL", style.BLUE),

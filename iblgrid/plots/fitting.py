@@ -4,11 +4,10 @@ import math
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.figure import Figure
 
 from iblgrid.plots import style
 from iblgrid.plots.generic import dots
-from iblgrid.plots.style import GREY, PAGE_WIDTH, band, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, styled
 
 PLAYERS = {
     "people": ("People", style.BLACK),

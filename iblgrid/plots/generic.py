@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from iblgrid.plots.style import PAGE_WIDTH, PALE, PALETTE, band, interval_note, styled
+from iblgrid.plots.style import PAGE_WIDTH, PALE, PALETTE, Figure, band, interval_note, styled
 
 MOST_CONDITIONS = 60
 MOST_PANELS = 12
@@ -71,12 +70,16 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
     rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(PAGE_WIDTH, 1.2 + 2 * rows))
     panels = figure.subplots(rows, columns, sharey=len(scores) == 1, squeeze=False).ravel()
-    lines = {}
+    lines, highest = (
+        {},
+        1.05 * curves.groupby("metric")[["mean", "ci_high"]].max().max(axis=1).clip(1),
+    )
     for axes, ((metric, panel), some) in zip(panels, shown, strict=False):
         for hue, curve in some.groupby("hue", sort=False):
             band(axes, curve, colours[hue])
             lines[hue] = axes.lines[-1]
         axes.set(xlabel="Episode", ylabel=metric.capitalize())
+        axes.set_ylim(0, 1 if metric == "coordination" else highest[metric])
         axes.set_title(panel.replace(", ", ",\n") if factors[1:] else "", size="medium")
     for spare in panels[len(shown) :]:
         spare.set_visible(False)

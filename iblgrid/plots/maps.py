@@ -8,12 +8,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Patch, Rectangle
 
 from iblgrid.compiled.arrays import Array
-from iblgrid.plots.style import BLACK, PALE, styled
+from iblgrid.plots.style import BLACK, PALE, Figure, styled
 from iblgrid.worlds.base import WorldSettings
 from iblgrid.worlds.maps import NOWHERE, Map
 from iblgrid.worlds.targets import Targets
@@ -30,7 +29,7 @@ def target_colour(target: int) -> str:
 
 def target_legend(letters: Sequence[str], values: Array) -> list[Patch]:
     return [
-        Patch(color=target_colour(target), label=f"Target {letter} ({value:.3f})")
+        Patch(color=target_colour(target), label=f"Target {letter} ({round(value, 3):g})")
         for target, (letter, value) in enumerate(zip(letters, values, strict=True))
     ]
 

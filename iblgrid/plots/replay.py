@@ -9,14 +9,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import EllipseCollection
-from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from PIL import Image
 
 from iblgrid.compiled.arrays import Array
 from iblgrid.errors import unknown
+from iblgrid.files import replacing
 from iblgrid.plots.maps import draw_map, map_size
-from iblgrid.plots.style import BLACK, NO_DATE, PAGE_WIDTH, PALETTE, save_figure, styled
-from iblgrid.study.files import replacing
+from iblgrid.plots.style import BLACK, NO_DATE, PAGE_WIDTH, PALETTE, Figure, save_figure, styled
 from iblgrid.worlds.maps import Map
 
 STRIP_FRAMES = 8
@@ -75,7 +75,7 @@ def _strip(centres: Array, agents: int, layout: Map, place: str, title: str) -> 
     columns = min(len(steps), 4 if layout.width < 1.5 * layout.height else 2)
     rows = math.ceil(len(steps) / columns)
     panel = min(PAGE_WIDTH / columns * layout.height / layout.width, 4)
-    figure = Figure(figsize=(PAGE_WIDTH, 0.4 + rows * (0.2 + panel)))
+    figure = Figure(figsize=(PAGE_WIDTH, 0.6 + rows * (0.2 + panel)))
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, step in zip(panels, steps, strict=False):
         draw_map(axes, layout, place, size=5)
@@ -83,7 +83,18 @@ def _strip(centres: Array, agents: int, layout: Map, place: str, title: str) -> 
         axes.set_title(f"Step {step}")
     for spare in panels[len(steps) :]:
         spare.set_visible(False)
-    figure.supxlabel(textwrap.fill(title, 110), size="small")
+    dots = [
+        Line2D([], [], color=colour, marker="o", linestyle="", label=f"Agent {agent}")
+        for agent, colour in enumerate(PALETTE[:agents])
+    ]
+    figure.legend(
+        handles=dots,
+        loc="outside lower center",
+        ncols=8,
+        title=textwrap.fill(title, 90),
+        columnspacing=0.6,
+        handletextpad=0,
+    )
     return figure
 
 

@@ -5,12 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from iblgrid.plots import style
 from iblgrid.plots.maps import ROOM_COLOUR, WALL_COLOUR, draw_floor, fill_cells, label_cell
-from iblgrid.plots.style import GREY, PAGE_WIDTH, band, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, styled
 from iblgrid.worlds.maps import NOWHERE, Map
 
 VIEW_COLOURS = {"local": style.BLUE, "relative": style.VERMILION, "merged": style.GREEN}

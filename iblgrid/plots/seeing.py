@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Polygon, Rectangle
 
 from iblgrid.agents.dqn.views import Input, dense_images, inputs
 from iblgrid.compiled.arrays import Array
 from iblgrid.plots import style
 from iblgrid.plots.maps import WALL_COLOUR, draw_floor, fill_cells
-from iblgrid.plots.style import PAGE_WIDTH, styled
+from iblgrid.plots.style import PAGE_WIDTH, Figure, styled
 from iblgrid.worlds.base import SELF
 from iblgrid.worlds.maps import NOWHERE, Map
 from iblgrid.worlds.rooms import HIDDEN, OTHERS, TASKS, Rooms

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from iblgrid.plots import style
-from iblgrid.plots.style import PAGE_WIDTH, styled
+from iblgrid.plots.style import PAGE_WIDTH, Figure, styled
 
 VERDICTS = {"supported": style.BLUE, "unclear": "#CCCCCC", "contradicted": style.VERMILION}
 

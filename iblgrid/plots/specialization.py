@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from iblgrid.analysis.metrics import min_max
 from iblgrid.compiled.arrays import Array
 from iblgrid.plots import style
 from iblgrid.plots.maps import target_colour, target_legend
-from iblgrid.plots.style import GREY, PAGE_WIDTH, PALE, band, interval_note, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, PALE, Figure, band, interval_note, styled
 
 FACTORS = ["rewards", "spawn", "fov"]
 COLOURS = {

@@ -1,17 +1,18 @@
 """The look that all figures share, and how they are saved."""
 
+import io
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
+import matplotlib.figure
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from iblgrid.study.files import replacing, require_format
+from iblgrid.files import replacing, require_format
 
 Parameters = ParamSpec("Parameters")
 Drawn = TypeVar("Drawn")
@@ -51,6 +52,19 @@ def styled(draw: Callable[Parameters, Drawn]) -> Callable[Parameters, Drawn]:
     return in_style
 
 
+class Figure(matplotlib.figure.Figure):
+    """It keeps the project's style wherever it is saved, and shows itself in a notebook."""
+
+    @styled
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        super().savefig(*arguments, **keywords)
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=110)
+        return picture.getvalue()
+
+
 def band(axes: Axes, curve: pd.DataFrame, colour: Any, **line: Any) -> None:
     """A learning curve and its interval, exactly as `curves.csv` has them."""
     axes.fill_between(
@@ -69,8 +83,7 @@ def interval_note(table: pd.DataFrame) -> str:
     return f"means with 95% t intervals, n = {units}" if units > 1 else "single runs, no intervals"
 
 
-@styled
-def save_figure(figure: Figure, path: Path) -> None:
+def save_figure(figure: matplotlib.figure.Figure, path: Path) -> None:
     """In the format of the path's ending, with no date in it, so that the bytes repeat."""
     format = path.suffix.lower().removeprefix(".")
     require_format(format)
@@ -80,7 +93,10 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 @styled
 def save_figures(
-    figures: Mapping[str, Callable[[], Figure]], folder: Path, format: str, warning: str | None
+    figures: Mapping[str, Callable[[], matplotlib.figure.Figure]],
+    folder: Path,
+    format: str,
+    warning: str | None,
 ) -> None:
     for name, draw in figures.items():
         figure = draw()

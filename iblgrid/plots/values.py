@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
 
 from iblgrid.plots.maps import draw_map, map_size
-from iblgrid.plots.style import BLACK, styled
+from iblgrid.plots.style import BLACK, Figure, styled
 from iblgrid.worlds.maps import MOVES, Map
 
 

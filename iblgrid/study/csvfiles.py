@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from iblgrid.files import replacing
 from iblgrid.study.condition import Level
-from iblgrid.study.files import replacing
 from iblgrid.study.names import for_csv, from_csv
 
 RECORDS = ["map", "replicate", "episode", "agent", "reward", "steps"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -122,6 +123,12 @@ class Design(Part):
     def columns(self) -> list[str]:
         """The factors, as the tables name them."""
         return list(map(column_of, self.levels))
+
+    def on(self, map: int | str | Path) -> Self:
+        """A copy with one map: a built-in one by its number, or a file."""
+        if isinstance(map, Integral):
+            return self.replace(maps=1, first_map=int(map), layouts=[])
+        return self.replace(maps=[map])
 
     def set(self, /, **settings: Any) -> Self:
         """A copy with these settings fixed. One that was a factor keeps that single level."""

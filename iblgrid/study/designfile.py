@@ -7,16 +7,16 @@ import tomllib
 import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from iblgrid.agents import LEARNERS
 from iblgrid.errors import IblgridError, unknown
+from iblgrid.files import read_text
 from iblgrid.settings import Settings
 from iblgrid.study.design import Design, Part
 from iblgrid.study.lineup import Lineup
 from iblgrid.study.resolution import CHOICES, settings_of
 from iblgrid.worlds import WORLDS
-from iblgrid.worlds.maptext import read_text
 
 KEYS = [name for name in Design.model_fields if name != "layouts"]
 CODE_SETTINGS = ("model", "state", "network")
@@ -38,6 +38,8 @@ def read_design(path: Path) -> Design:
         fields = {key.lower(): value for key, value in tomllib.loads(read_text(path)).items()}
     except (ValueError, RecursionError) as error:
         raise IblgridError(f"{path} is not valid TOML: {error}") from None
+    if not fields:
+        raise IblgridError(f"{path} is empty; `iblgrid init` writes a design to start from")
     try:
         for key in fields:
             if key not in KEYS and any(key in (*CHOICES, *settings_of(k)) for k in KINDS.values()):
@@ -157,7 +159,9 @@ def documented(kind: type[Settings]) -> Iterator[tuple[str, str, str]]:
             if field.is_required()
             else _toml("none" if field.default is None else field.default)
         )
-        yield name, default, field.description or ""
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        among = f" One of: {', '.join(choices)}." if choices else ""
+        yield name, default, f"{field.description or ''}{among}"
 
 
 def _assignments(values: Mapping[str, Any]) -> list[str]:

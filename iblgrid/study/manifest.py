@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from iblgrid.errors import IblgridError
+from iblgrid.files import FORMAT, DamagedFile, replacing, require_known_format
 from iblgrid.study.condition import Condition, Run
 from iblgrid.study.design import Design
-from iblgrid.study.files import FORMAT, DamagedFile, replacing, require_known_format
 
 MANIFEST = "manifest.json"
 PACKAGES = ("iblgrid", "numba", "numpy", "pandas", "pyibl", "scipy")

@@ -32,8 +32,9 @@ def run_metrics(batch: Batch) -> pd.DataFrame:
 
 def run_curves(batch: Batch) -> pd.DataFrame:
     """Each run's means in bins of episodes. A bin is named by its first episode."""
-    team = batch.team
-    width = math.ceil(batch.condition.world.episodes / batch.condition.world.curve_bins)
+    team, world = batch.team, batch.condition.world
+    # A short run gets fewer bins, of ten episodes where it can.
+    width = max(math.ceil(world.episodes / world.curve_bins), min(10, world.episodes // 10))
     bins = team.assign(episode=team["episode"] // width * width).groupby([*RUN_KEYS, "episode"])
     return bins.mean().join(bins.std(ddof=0).add_suffix(" sd")).reset_index()
 

@@ -12,8 +12,8 @@ import numpy as np
 from iblgrid.agents.base import Engine, Learner
 from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
+from iblgrid.files import FORMAT, read_archive, replacing, write_archive
 from iblgrid.study.condition import Condition, Run, described
-from iblgrid.study.files import FORMAT, read_archive, replacing, write_archive
 from iblgrid.worlds.base import WorldSettings
 from iblgrid.worlds.maps import Map
 from iblgrid.worlds.maptext import parse_map

@@ -9,9 +9,7 @@ from filelock import FileLock, Timeout
 
 from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
-from iblgrid.source import source_hash
-from iblgrid.study.condition import Run
-from iblgrid.study.files import (
+from iblgrid.files import (
     FORMAT,
     UNFINISHED,
     DamagedFile,
@@ -19,6 +17,8 @@ from iblgrid.study.files import (
     replacing,
     write_archive,
 )
+from iblgrid.source import source_hash
+from iblgrid.study.condition import Run
 from iblgrid.study.manifest import MANIFEST, Manifest
 from iblgrid.study.names import for_file
 from iblgrid.study.saved import write_team
@@ -46,7 +46,7 @@ def locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise IblgridError(f"cannot write to {folder}: {error.strerror}") from None
     try:
-        for path in folder.glob(f"runs/.*{UNFINISHED}"):  # left by a kill
+        for path in folder.rglob(f".*{UNFINISHED}"):  # left by a kill
             path.unlink()
         yield
     finally:

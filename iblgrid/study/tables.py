@@ -8,10 +8,10 @@ import pandas as pd
 
 from iblgrid.analysis.intervals import RUN_KEYS, summarise
 from iblgrid.errors import IblgridError
+from iblgrid.files import replacing
 from iblgrid.study.batches import batches
 from iblgrid.study.condition import Level
 from iblgrid.study.csvfiles import EpisodeFile, write_csv
-from iblgrid.study.files import replacing
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.measures import condition_curves, heatmap, run_curves, run_metrics
 from iblgrid.study.store import Store

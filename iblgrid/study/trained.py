@@ -30,7 +30,7 @@ class Team:
     def __init__(
         self, map: MapChoice = 0, *, seed: int = 0, engine: Engine = "compiled", **settings: Any
     ) -> None:
-        design = _on(Design(seed=seed, engine=engine, settings=settings), map)
+        design = Design(seed=seed, engine=engine, settings=settings).on(map)
         self._start(_only_run(design))
 
     def _start(self, run: Run, saved: SavedTeam | None = None) -> None:
@@ -91,7 +91,7 @@ class Team:
         home, condition = self._run, self._run.condition
         kind, own_maps, number = type(condition.world), condition.world.own_maps, home.map
         if map is not None:
-            elsewhere = _on(Design(), map)
+            elsewhere = Design().on(map)
             own_maps, number = elsewhere.own_maps, elsewhere.first_map
         for name in changes.keys() - settings_of(kind):
             raise unknown("setting of the world", name, settings_of(kind))
@@ -167,14 +167,6 @@ def _alone(world: World, agent: int, cell: int) -> World:
     world.crowd.cell[:] = (height - 1) * width * (2 * y < height) + (width - 1) * (2 * x < width)
     world.crowd.cell[agent] = cell
     return world
-
-
-def _on(design: Design, map: MapChoice) -> Design:
-    return (
-        design.replace(maps=1, first_map=map)
-        if isinstance(map, int)
-        else design.replace(maps=[map])
-    )
 
 
 def _only_run(design: Design) -> Run:

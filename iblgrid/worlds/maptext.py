@@ -5,26 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from iblgrid.errors import IblgridError
+from iblgrid.files import read_text
 from iblgrid.worlds.maps import FLOOR, LETTERS, SPAWN, SPAWN_AREA, TARGET, WALL, Map
 
 MAX_SIDE = 255  # so that a cell's number fits a frame
-MAX_BYTES = 1_000_000
 ALPHABET = frozenset(WALL + FLOOR + SPAWN + SPAWN_AREA + TARGET + LETTERS + "0123456789")
 SEPARATED = re.compile(r"[^ \t,;]([ \t,;][^ \t,;])+")  # as a spreadsheet saves a grid
-
-
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """A small UTF-8 file that a person has written."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
-        if len(content) > limit:
-            raise IblgridError(f"{path} is larger than the limit of {limit:,} bytes")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise IblgridError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise IblgridError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_map(path: str | Path) -> Map:

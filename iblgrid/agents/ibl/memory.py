@@ -12,13 +12,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid.agents.ibl.decay import occurrence_strength, power_law, trace_strength
+from iblgrid.agents.ibl.decay import HORIZON, occurrence_strength, power_law, trace_strength
 from iblgrid.agents.ibl.instances import DEFAULT, END, NONE_HELD, SINGLE, Instances
 from iblgrid.agents.ibl.noise import Noise, four_draws
 from iblgrid.compiled.arrays import Array, with_room, zeros
 from iblgrid.compiled.elementary import exp, log
 from iblgrid.compiled.jit import inlined
 from iblgrid.compiled.lanes import Lanes, filled, if_above, load_half, maximum, store
+from iblgrid.errors import RunFailed
 
 COLDEST = 1e-200  # stands for a temperature of 0, at which the most active instance wins
 
@@ -46,6 +47,8 @@ class Memory(NamedTuple):
 
     def with_room(self, options: int, new_options: int, occurrences: int) -> Self:
         """With room for more options than the `options` in use, and more occurrences."""
+        if self.clock[0] + occurrences >= HORIZON:
+            raise RunFailed(f"an IBL memory's limit is {HORIZON - 1:,} ticks")
         law = power_law(self.store.law.decay, self.clock[0] + occurrences + 1)
         store = self.store.with_room(options, new_options, occurrences)._replace(law=law)
         ranks = store.instance_count[0] + len(store.held) + occurrences
@@ -65,18 +68,25 @@ def retrieval_weight(activation: Lanes, highest: Lanes, tau: float) -> Lanes:
 
 
 @inlined
-def blend(memory: Memory, ranks: int) -> Lanes:
-    """The blended values of the options that have just been recalled."""
+def activate(memory: Memory, ranks: int, noisy: bool) -> Lanes:
+    """Turn the recalled strengths into activations. Returns each option's highest."""
     recalled = memory.scratch
     zero = filled(load_half(recalled.strength, (0, 0)), 0.0)
     highest = zero - np.inf
     for rank in range(ranks):
-        strength = load_half(recalled.strength, (rank, 0))
-        active = activation(strength, memory.sigma, four_draws(memory.noise))
+        draw = four_draws(memory.noise) if noisy else zero
+        active = activation(load_half(recalled.strength, (rank, 0)), memory.sigma, draw)
         highest = maximum(highest, active)
         store(recalled.activation, (rank, 0), active)
         store(recalled.strength, (rank, 0), zero)
-    weights = weighted_outcomes = zero
+    return highest
+
+
+@inlined
+def blend(memory: Memory, ranks: int) -> Lanes:
+    """The blended values of the options that have just been recalled."""
+    recalled, highest = memory.scratch, activate(memory, ranks, True)
+    weights = weighted_outcomes = filled(highest, 0.0)
     for rank in range(ranks):
         weight = retrieval_weight(load_half(recalled.activation, (rank, 0)), highest, memory.tau)
         weights += weight

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from iblgrid.agents.ibl import calls
-from iblgrid.agents.ibl.decay import HORIZON
 from iblgrid.agents.ibl.explain import explain
 from iblgrid.agents.ibl.instances import DEFAULT, END, NONE_HELD
 from iblgrid.agents.ibl.settings import IBL
@@ -201,8 +200,6 @@ class IBLAgent:
     def _use_room(self) -> None:
         """Make sure of room for one more option, ticket or occurrence."""
         if not self._room:
-            if self.time + ROOM >= HORIZON:
-                raise IblgridError(f"an agent's limit is {HORIZON - ROOM:,} ticks between resets")
             store = self._memory.store
             store = store._replace(held=with_room(store.held, self._tickets + 1, ROOM))
             self._memory = self._memory._replace(store=store).with_room(

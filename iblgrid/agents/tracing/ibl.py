@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iblgrid.agents.ibl.instances import forget_all
-from iblgrid.agents.ibl.memory import Memory, activation, recall_all, retrieval_weight
+from iblgrid.agents.ibl.memory import Memory, activate, recall_all, retrieval_weight
 from iblgrid.agents.ibl.settings import IBL
 from iblgrid.agents.ibl.trail import Trail, give_credit, take_step
 from iblgrid.agents.tracing.task import GOAL, Task
@@ -89,14 +89,7 @@ def traced_ibl(
 @inlined
 def _weigh_without_noise(memory: Memory, ranks: int) -> None:
     """Put each recalled instance's first factor in place of its activation."""
-    recalled = memory.scratch
-    zero = filled(load_half(recalled.strength, (0, 0)), 0.0)
-    highest = zero - np.inf
-    for rank in range(ranks):
-        base = activation(load_half(recalled.strength, (rank, 0)), 0.0, zero)
-        highest = maximum(highest, base)
-        store(recalled.activation, (rank, 0), base)
-        store(recalled.strength, (rank, 0), zero)
+    recalled, highest = memory.scratch, activate(memory, ranks, False)
     for rank in range(ranks):
         base = load_half(recalled.activation, (rank, 0))
         store(recalled.activation, (rank, 0), retrieval_weight(base, highest, memory.tau))

@@ -1,5 +1,6 @@
 """Files that are whole or absent, and archives of arrays that notice damage."""
 
+import io
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from iblgrid.errors import IblgridError, unknown
 
 FORMAT = 1  # of manifests, runs, checkpoints and saved teams
 FIGURE_FORMATS = ("png", "pdf", "svg")
+MAX_TYPED = 1_000_000  # bytes
 HEADER = "header.json"
 UNFINISHED = ".unfinished"
 
@@ -37,6 +39,20 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if temporary.exists():
             temporary.unlink()
+
+
+def read_text(path: Path) -> str:
+    """A small UTF-8 file that a person has written."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_TYPED + 1)
+        if len(content) > MAX_TYPED:
+            raise IblgridError(f"{path} is larger than the limit of {MAX_TYPED:,} bytes")
+        return io.StringIO(content.decode("utf-8-sig"), newline=None).read()
+    except OSError as error:
+        raise IblgridError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise IblgridError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def require_format(format: str) -> None:
