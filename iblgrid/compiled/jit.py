@@ -56,14 +56,24 @@ class TurnTakingCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         from filelock import FileLock
 
-        with suppress(OSError), FileLock(Path(self.cache_path, ".lock")):  # a full disk, say
-            super().save_overload(signature, compiled)
+        if all(map(_is_ours, signature)):
+            with suppress(OSError), FileLock(Path(self.cache_path, ".lock")):  # a full disk, say
+                super().save_overload(signature, compiled)
+
+
+def _is_ours(kind: Any) -> bool:
+    """A class from elsewhere can change unnoticed, and a later process may not find it at all."""
+    kind = getattr(kind, "instance_type", kind)
+    named = isinstance(kind, types.BaseNamedTuple)
+    if named and not kind.instance_class.__module__.startswith("iblgrid."):
+        return False
+    return not isinstance(kind, types.BaseTuple) or all(map(_is_ours, kind))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, with the GIL released."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    if folder := cache_folder():
+    if function.__module__.startswith("iblgrid.") and (folder := cache_folder()):
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         compiled._cache = TurnTakingCache(function)  # as `enable_caching` does
         numba.config.CACHE_DIR = users_folder

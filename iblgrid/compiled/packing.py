@@ -18,7 +18,7 @@ from iblgrid.compiled.jit import kernel
 
 ROW_WORDS = 2048
 
-_kinds: dict[int, types.TypeRef] = {}
+_kinds: dict[tuple[type, int], types.TypeRef] = {}
 
 
 class Packed:
@@ -32,9 +32,10 @@ class Packed:
     @property
     def kind(self) -> types.TypeRef:
         """What `unpack` needs in order to read it."""
-        if self.code not in _kinds:  # numba.typeof is slow
-            _kinds[self.code] = types.TypeRef(numba.typeof(self.value))
-        return _kinds[self.code]
+        key = type(self.value), self.code
+        if key not in _kinds:  # numba.typeof is slow
+            _kinds[key] = types.TypeRef(numba.typeof(self.value))
+        return _kinds[key]
 
 
 @kernel

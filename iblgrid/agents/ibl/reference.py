@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from iblgrid.agents.ibl.credit import CreditRule, assign_credit
+from iblgrid.compiled.jit import kernel
 from iblgrid.worlds.base import World
 from iblgrid.worlds.maps import ACTIONS
 from iblgrid.worlds.movement import SCORED
@@ -14,6 +15,8 @@ from iblgrid.worlds.movement import SCORED
 # than deciding. Only instances of the same situation are ever blended, so the situations can be
 # dealt out among several `pyibl.Agent`s on one clock without changing the model.
 SHARDS = 64
+
+_assign_credit = kernel(assign_credit)
 
 
 class ReferenceIBL:
@@ -51,7 +54,8 @@ class ReferenceIBL:
             self._give_credit()
 
     def end_episode(self, world: World, agent: int) -> None:
-        self._give_credit()
+        if self.responses:
+            self._give_credit()
 
     def prepared(self, decisions: int) -> Self:
         return self
@@ -59,7 +63,7 @@ class ReferenceIBL:
     def _give_credit(self) -> None:
         outcomes = np.array([response.outcome for response in self.responses])
         credited = np.empty_like(outcomes)
-        assign_credit(self.rule, outcomes, np.array(self.events), credited)
+        _assign_credit(self.rule, outcomes, np.array(self.events, np.int32), credited)
         for response, outcome in zip(self.responses, credited.tolist(), strict=True):
             if outcome != response.outcome:
                 response.update(outcome)
