@@ -1,6 +1,6 @@
 """Tune each learner of the ibl-vs-dqn study: six candidates, on maps and seeds that it never uses.
 
-It takes about a quarter of an hour on two cores, and writes data/tuning/candidates.csv.
+It takes about twenty minutes on two cores, and writes data/tuning/candidates.csv.
 """
 
 from pathlib import Path

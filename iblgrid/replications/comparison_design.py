@@ -46,7 +46,13 @@ SEARCH = Design(
 
 # The best candidates of studies/tuning.py. A test holds them to data/tuning/candidates.csv.
 TUNED: dict[tuple[str, str], dict[str, Any]] = {
-    key: {name: levels[0] for name, levels in grid.items()} for key, grid in GRIDS.items()
+    ("targets", "ibl"): {"noise": 0.1, "credit": "discounted"},
+    ("targets", "dqn"): {"learning_rate": 1e-3, "epsilon_decay": 0.99},
+    ("targets", "q"): {"learning_rate": 0.3, "epsilon_decay": 0.99},
+    ("rooms", "ibl"): {"noise": 0.1, "credit": "discounted"},
+    ("rooms", "ibl-view"): {"noise": 0.1, "credit": "discounted"},
+    ("rooms", "dqn"): {"learning_rate": 3e-4, "epsilon_decay": 0.996},
+    ("rooms", "q"): {"learning_rate": 0.1, "epsilon_decay": 0.9988},
 }
 
 MIXED = {f"{n}-ibl-{4 - n}-dqn": ["ibl"] * n + ["dqn"] * (4 - n) for n in (1, 2, 3)}
