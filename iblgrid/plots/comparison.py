@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from iblgrid.plots import style
 from iblgrid.plots.generic import dots, labels
-from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, interval_note, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, interval_note, log_scale, styled
 
 LEARNERS = {
     "ibl": ("IBL", style.BLUE),
@@ -93,7 +93,8 @@ def outcomes(overview: pd.DataFrame, cost: pd.DataFrame) -> Figure:
                 dots(axes, means, means["learner"].map(learners.index), colours)
             final = "Final coordination" if setting == "targets" else "Final tasks an episode"
             axes.set(xlabel=final if metric == "final" else label, ylim=(len(learners) - 0.4, -0.6))
-            axes.set_xscale("log" if metric.startswith("micro") else "linear")
+            if metric.startswith("micro"):
+                log_scale(axes, "x")
             axes.set_yticks(
                 range(len(learners)), [LEARNERS[name][0] for name in learners], size="small"
             )

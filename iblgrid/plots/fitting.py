@@ -7,7 +7,7 @@ import seaborn as sns
 
 from iblgrid.plots import style
 from iblgrid.plots.generic import dots
-from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, log_scale, styled
 
 PLAYERS = {
     "people": ("People", style.BLACK),
@@ -51,7 +51,7 @@ def comparison(totals: pd.DataFrame, contrasts: pd.DataFrame) -> Figure:
         bottom.set(xlabel="IBL's advantage a person", ylim=(len(models) - 0.4, -0.6))
         bottom.set_yticks(range(len(models)), [PLAYERS[model][0] for model in models])
     people = totals["people"].max()
-    note = f"Below: means with 95% t intervals over {people} people. Above zero favours IBL."
+    note = f"Below: means with 95% t intervals over {people} people. Right of zero favours IBL."
     figure.supxlabel(note, size="small")
     return figure
 
@@ -93,8 +93,7 @@ def recovery(pairs: pd.DataFrame, quality: pd.DataFrame, confusion: pd.DataFrame
         )
         axes.plot([low, high], [low, high], color=GREY, linewidth=0.6, zorder=0)
         if low > 0 and high > 100 * low:
-            axes.set(xscale="log", yscale="log")
-            axes.minorticks_off()
+            log_scale(axes, "x", "y")
         axes.set_title(
             f"{name}, r = {row.rank_correlation:.2f}\n{row.parameter.replace('_', ' ')}",
             size="x-small",

@@ -77,6 +77,14 @@ def band(axes: Axes, curve: pd.DataFrame, colour: Any, **line: Any) -> None:
     )  # fmt: skip
 
 
+def log_scale(axes: Axes, *which: str) -> None:
+    """With plain numbers at the ticks, since no text here is read as mathematics."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
 def interval_note(table: pd.DataFrame) -> str:
     """What the intervals of a summary or of curves are, for a caption."""
     units = table["n"].max()

@@ -29,7 +29,7 @@ PAIRS += [(team, pure) for team in MIXED for pure in ("ibl", "dqn")] + [
     ("ibl+novice", "dqn+novice")
 ]
 # The merged view's tasks after 25,000 episodes. A test holds them to data/four-rooms/summary.csv.
-THESIS_TASKS = {"static": 0.0, "dynamic": 0.0}
+THESIS_TASKS = {"static": 550.2, "dynamic": 279.2}
 
 
 class IblVsDqn(Study):
