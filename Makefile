@@ -8,7 +8,7 @@ study: .venv/.installed
 	$(BIN)/python studies/specialization.py $(ARGS)
 
 test: .venv/.installed-extras
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-slow: .venv/.installed-extras
 	$(BIN)/pytest -m slow $(ARGS)

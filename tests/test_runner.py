@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ import iblgrid
 from iblgrid.study import runner, simulation
 from iblgrid.study.simulation import Stretch, advance
 from iblgrid.study.store import Store, locked
+
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 DQN = {
     "world": "rooms",
@@ -28,7 +31,7 @@ DQN = {
 DQN |= {"episodes": 8, "epsilon_decay": 0.8, "target_period": 3, "replay_capacity": 100}
 
 
-@pytest.mark.parametrize("engine", ["compiled", "reference"])
+@pytest.mark.parametrize("engine", ["compiled", slow("reference")])
 def test_workers_and_hash_seeds_change_no_byte(engine, start):
     design = small(episodes=8).only(spawn="common", rewards="uniform").replace(engine=engine)
     states = random.getstate(), np.random.get_state()[1].copy()  # noqa: NPY002
@@ -160,7 +163,7 @@ def test_a_later_format_is_refused():
         iblgrid.load("out")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, slow(signal.SIGKILL)])
 def test_a_stopped_study_resumes_to_the_same_bytes(stop, start):
     run(small(episodes=1000).replace(maps=8), "straight")
     command = "run", "specialization", "--maps", 8, "--jobs", 1, "--no-figures", "--out", "out"
@@ -186,8 +189,8 @@ def frequent_checkpoints(monkeypatch):
     ("engine", "settings"),
     [
         ("compiled", DQN),
-        ("reference", DQN),
-        ("compiled", {"fov": 3, "episodes": 8, "spawn_order": "random", "novice_seat": 1}),
+        slow("reference", DQN),
+        slow("compiled", {"fov": 3, "episodes": 8, "spawn_order": "random", "novice_seat": 1}),
     ],
 )
 def test_a_checkpoint_goes_on_exactly_in_a_new_process(engine, settings, frequent_checkpoints):
@@ -229,8 +232,8 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Store, "save", save_then_stop)
         run(design)
-    partial = iblgrid.report("out", figures=False)
-    assert partial.unfinished and partial.runs["episodes_played"].item() == 6
+    cut_short = iblgrid.report("out", figures=False)
+    assert cut_short.unfinished and cut_short.runs["episodes_played"].item() == 6
     (latest,) = Path("out/runs").glob("*.checkpoint.npz")
     latest.write_bytes(latest.read_bytes()[:-100])
     starts = []

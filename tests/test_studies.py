@@ -147,6 +147,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_four_rooms_study_end_to_end(cli):
     quick = "--set", "max_steps=40", "--set", "updates_per_episode=1", "--set", "tasks=300"
     cli("run", "four-rooms", "--episodes", 50, *quick, "--out", "out")

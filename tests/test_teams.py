@@ -84,6 +84,7 @@ def test_a_run_in_stretches_equals_a_run_in_one(kind, world, monkeypatch):
     assert (played.records == straight.records).all()
 
 
+@pytest.mark.slow
 @in_each_world
 @pytest.mark.parametrize("kind", STORABLE)
 def test_the_python_loop_plays_as_the_compiled_one(kind, world, monkeypatch):

@@ -106,6 +106,11 @@ class Run:
         return self.condition.world.length
 
     @property
+    def episode_size(self) -> int:
+        """The most decisions in an episode, as a rough measure of work."""
+        return self.condition.world.agents * self.condition.world.max_steps
+
+    @property
     def is_compiled(self) -> bool:
         return all(learner.is_compiled(self.engine) for learner in self.condition.seats)
 

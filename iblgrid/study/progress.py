@@ -64,7 +64,7 @@ class Display(Listener):
     def watch(self, run: Run, records: Array) -> None:
         if self.stop.is_set():
             raise Stopped
-        self.count(run.name, len(records))
+        self.count(run.name, len(records) * run.episode_size)
         with self.lock:
             elapsed = time.monotonic() - self.started.setdefault(run.name, time.monotonic())
             if len(records) < run.length and elapsed > LONG_RUN:

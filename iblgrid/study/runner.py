@@ -46,13 +46,13 @@ def play_missing(manifest: Manifest, store: Store, options: Options) -> list[str
             played[run.name] = 0
     # Longest first, so that no core is left alone with a long run at the end.
     missing = [run for run in runs if played[run.name] < run.length]
-    missing.sort(key=lambda run: -run.length * len(run.condition.seats))
+    missing.sort(key=lambda run: -run.length * run.episode_size)
     if not missing:
         return []
     failures: list[str] = []
-    with display(
-        manifest.design.name, played, {r.name: r.length for r in runs}, options.progress
-    ) as shown:
+    done = {run.name: played[run.name] * run.episode_size for run in runs}
+    sizes = {run.name: run.length * run.episode_size for run in runs}
+    with display(manifest.design.name, done, sizes, options.progress) as shown:
         if options.cluster:
             return list(_play(missing, store, options, options.cluster, shown))
         for compiled, pool in ((False, processes), (True, threads)):
