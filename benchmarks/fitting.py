@@ -1,8 +1,7 @@
-"""A likelihood beside the same computed with PyIBL, and whole fits, on simulated people."""
+"""A likelihood beside the same computed with PyIBL, on a simulated person."""
 
 import random
 from collections.abc import Iterator
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -66,7 +65,3 @@ def measure() -> Iterator[Row]:
         200,
         1000,
     )
-    group = simulated_choices(20, 12, 100)
-    with TemporaryDirectory() as out:
-        elapsed = seconds(lambda: iblgrid.fit(group, out, progress=False))
-    yield Row("`fit` of all models to 20 such people, two cores", "", elapsed, "s")
