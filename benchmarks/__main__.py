@@ -31,7 +31,7 @@ def main(
         print(f"{section}\n\n{table}\n", flush=True)
         if write:
             block = re.compile(f"(?<=<!-- {section} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-            DOCS.write_text(block.sub(table + "\n", DOCS.read_text("utf-8")), "utf-8")
+            DOCS.write_text(block.sub(table + "\n", DOCS.read_text("utf-8"), count=1), "utf-8")
 
 
 typer.run(main)

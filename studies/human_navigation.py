@@ -25,7 +25,6 @@ ROOT = Path(__file__).parent.parent
 OUT, FIGURES = ROOT / "data/human-navigation", ROOT / "figures/human-navigation"
 SIDE, GOAL, TRIALS = 10, 33, 10
 MAX_STEPS = 45  # as in the authors' simulations
-STAND_INS = 8
 MOVES = {-SIDE: "up", SIDE: "down", -1: "left", 1: "right"}
 # None of these has seen the people's data. The DQN was tuned in the target world.
 AGENTS = {
@@ -77,7 +76,7 @@ def main(folder: Path, fresh: Fresh = False, carry_on: CarryOn = False) -> None:
             OUT,
             maps=mazes,
             max_steps=MAX_STEPS,
-            recover=STAND_INS,
+            recover=people,
             figures=FIGURES,
             fresh=fresh,
             carry_on=carry_on,
