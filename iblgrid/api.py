@@ -4,11 +4,12 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from iblgrid.errors import IblgridError, unknown
-from iblgrid.files import require_format, require_writable
 from iblgrid.replications import STUDIES, study_for
 from iblgrid.results import Results
 from iblgrid.study.design import Design
 from iblgrid.study.designfile import read_design
+from iblgrid.study.figures import Drawing
+from iblgrid.study.folder import reporting
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.names import for_file
 from iblgrid.study.runner import Options, play_missing, require_storable
@@ -45,23 +46,20 @@ def run(
     and `scheduler` is a Dask scheduler's address. `fresh` discards what `out` holds, and
     `carry_on` keeps runs that another version of the source made.
     """
-    require_format(format)
     manifest, jobs = Manifest.of(design), job_count(jobs)
     if save_teams:
         require_storable(manifest)
-    if figures and figures is not True:
-        require_writable(Path(figures))
+    drawing = Drawing(figures, format, jobs)
     store = Store(Path("results", for_file(design.name)) if out is None else Path(out))
     with (
         cluster(scheduler) if scheduler else nullcontext() as workers,
         store.claimed(manifest, fresh=fresh),
     ):
-        failures = play_missing(
-            manifest, store, Options(jobs, workers, carry_on, save_teams, progress)
-        )
+        options = Options(jobs, workers, carry_on, save_teams, progress)
+        failures = play_missing(manifest, store, options)
         results = Results(store.folder, manifest)
         if store.has_runs():
-            _report(results, store, figures, format)
+            _report(results, store, drawing)
     if failures:
         others = f" ({len(failures) - 1} more failed)" if failures[1:] else ""
         raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {store.folder}")
@@ -80,18 +78,15 @@ def report(
 
     A folder with tables but no stored runs, as in `data/`, gets its figures from the tables.
     """
-    require_format(format)
     results = Results(folder)
-    _report(results, Store(results.folder), figures, format)
+    _report(results, Store(results.folder), Drawing(figures, format))
     return results
 
 
-def _report(results: Results, store: Store, figures: bool | str | Path, format: str) -> None:
-    study = study_for(results.design)
-    if store.has_runs() or not results.has("summary"):
-        write_tables(study, results.manifest, store)
-    if figures:
-        from iblgrid.plots.style import save_figures  # seaborn takes a second to import
-
-        where = results.folder / "figures" if figures is True else Path(figures)
-        save_figures(study.figures(results), where, format, results.unfinished)
+def _report(results: Results, store: Store, drawing: Drawing) -> None:
+    study, tabulates = study_for(results.design), store.has_runs() or not results.has("summary")
+    with reporting(results.folder) if tabulates else nullcontext():
+        if tabulates:
+            write_tables(study, results.manifest, store)
+        if drawing.wanted:
+            drawing.save(study.figures(results), results.folder, results.unfinished)

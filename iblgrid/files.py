@@ -27,6 +27,15 @@ class DamagedFile(IblgridError):
 
 
 @contextmanager
+def damaged_if_unusable(path: Path) -> Iterator[None]:
+    """Around code that makes sense of what a stored file says."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise DamagedFile(f"{path} is damaged") from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it has been written."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}{UNFINISHED}")

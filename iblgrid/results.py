@@ -8,11 +8,11 @@ from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
 from iblgrid.replications import study_for
 from iblgrid.study.condition import Level, Run
+from iblgrid.study.figures import figure_named
 from iblgrid.study.results import ResultTables
 from iblgrid.study.saved import SavedTeam
 from iblgrid.study.simulation import Simulation, guarded
 from iblgrid.study.store import Store
-from iblgrid.study.study import figure_named
 from iblgrid.study.trained import Team
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Results(ResultTables):
         world, episode = run.condition.world, episode % run.length
         title = f"{run} episode={episode}"
         film = self._film(run, episode)
-        write_replay(Path(path), film, world.agents, world.layout(run.map), world.place, title)
+        write_replay(Path(path), film, world.agents, run.layout, world.place, title)
 
     def _film(self, run: Run, episode: int) -> Array:
         stored = Store(self.folder).load(run, films=True)
@@ -60,9 +60,7 @@ class Results(ResultTables):
         stored = Store(self.folder).load(run)
         if not stored or len(stored.records) < episodes:
             raise IblgridError(f"{self.folder} lacks the stored run {run}; run the study first")
-        if not run.is_storable and any(
-            isinstance(getattr(s, "model", 0), str) for s in run.condition.seats
-        ):
+        if any(isinstance(getattr(seat, "model", None), str) for seat in run.condition.seats):
             raise IblgridError(
                 "a results folder does not keep your model's code, so it cannot play the run "
                 "again; name the episodes to keep in the setting trajectories"

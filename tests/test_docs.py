@@ -17,7 +17,8 @@ from helpers import ROOT, tables, wait_for
 
 from iblgrid.agents import LEARNERS
 from iblgrid.replications import STUDIES
-from iblgrid.study.designfile import KINDS, documented
+from iblgrid.study.designfile import KINDS
+from iblgrid.study.template import documented
 from iblgrid.worlds import WORLDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

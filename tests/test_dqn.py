@@ -13,11 +13,13 @@ from iblgrid.agents.dqn.parameters import architecture, flatten, rmsprop, unflat
 from iblgrid.agents.dqn.replay import draw_batch
 from iblgrid.agents.dqn.training import Training
 from iblgrid.agents.dqn.views import dense_images, initial_weights, inputs
+from iblgrid.compiled.jit import kernel
 from iblgrid.worlds import Rooms, Targets
 from iblgrid.worlds.base import Optics
 from iblgrid.worlds.rooms import HIDDEN, OTHERS, TASKS
 
 THESIS = Rooms().optics(Rooms().layout(0))
+compiled_loss_gradient = kernel(loss_gradient)
 VIEWS = ["local", "relative", "merged"]
 CASES = [
     *((view, THESIS) for view in VIEWS),
@@ -86,7 +88,7 @@ def test_gradients_agree_with_pytorch_on_every_cell(view, optics):
     frames = random_frames(optics, twins.rng)
     actions = twins.rng.integers(4, size=len(frames), dtype=np.int32)
     targets, gradient = twins.rng.random(len(frames), np.float32), np.zeros_like(twins.weights)
-    loss = loss_gradient(
+    loss = compiled_loss_gradient(
         twins.weights, gradient, twins.net, frames, actions, targets, twins.known, twins.work
     )
     chosen = twins.torch_q(frames)[range(len(frames)), actions]

@@ -226,7 +226,7 @@ def test_the_fit_command_end_to_end(cli, refused):
     assert "Totals over 3 people" in cli("report", "results/fit", "--no-figures").stdout
     simulated_people(noise=1).to_csv("trials.csv", index=False)
     assert "its trials are not these" in refused("fit", "trials.csv")
-    assert "holds a fit" in refused("run", "specialization", "--out", "results/fit")
+    assert "results of a fit" in refused("run", "specialization", "--out", "results/fit")
 
 
 def contents(table, maps=None):

@@ -15,8 +15,9 @@ from helpers import only_run, run, small, tables, wait_for
 
 import iblgrid
 from iblgrid.study import runner, simulation
+from iblgrid.study.manifest import Manifest
 from iblgrid.study.simulation import Stretch, advance
-from iblgrid.study.store import Store, locked
+from iblgrid.study.store import Store
 
 slow = partial(pytest.param, marks=pytest.mark.slow)
 
@@ -151,7 +152,8 @@ def test_a_damaged_run_is_named_and_played_again(kept, caplog):
 
 
 def test_two_commands_cannot_run_in_one_folder():
-    with locked(Path("out")), pytest.raises(iblgrid.IblgridError, match="another iblgrid"):
+    held = Store(Path("out")).claimed(Manifest.of(small()), fresh=False)
+    with held, pytest.raises(iblgrid.IblgridError, match="another iblgrid"):
         run(small())
 
 

@@ -115,6 +115,17 @@ def test_a_team_is_saved_whole_and_frozen_fast(kind, world):
     assert not loaded.values(1).equals(trained)
 
 
+@pytest.mark.parametrize("kind", ["ibl", "q", "dqn"])
+def test_looking_at_an_agent_changes_nothing(kind):
+    Path("open.txt").write_text("0....\n.....\n.....\n....A")
+    watched, unwatched = (Team("open.txt", learner=kind, **KINDS[kind]) for _ in range(2))
+    for episodes in (1, 3, 20):
+        watched.values()
+        assert watched.train(episodes).equals(unwatched.train(episodes))
+    watched.save("watched.npz"), unwatched.save("unwatched.npz")
+    assert Path("watched.npz").read_bytes() == Path("unwatched.npz").read_bytes()
+
+
 @in_each_world
 def test_every_kind_can_sit_beside_every_other(world):
     seats = {f"seat{n}": {"learner": kind} | KINDS[kind] for n, kind in enumerate(KINDS)}

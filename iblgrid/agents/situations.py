@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid.compiled.arrays import Array, with_room, zeros
+from iblgrid.compiled.arrays import Array, Growing, with_room, within, zeros
 from iblgrid.compiled.jit import inlined, kernel
 
 EMPTY = 0  # so a slot holds a situation's number plus one
@@ -13,8 +13,8 @@ SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
 class Situations(NamedTuple):
     key: Array  # the world writes the present situation here
-    keys: Array  # by number
-    slots: Array  # a power of two of them, at most half full
+    keys: Growing  # by number
+    slots: Growing  # a power of two of them, at most half full
     met: Array
 
     @classmethod
@@ -30,6 +30,14 @@ class Situations(NamedTuple):
             _fill_slots(grown)
         return grown
 
+    def is_sound(self) -> bool:
+        met = self.met[0]
+        return (
+            np.count_nonzero(self.slots) == met <= len(self.keys)
+            and within(self.slots, met + 1)
+            and len(self.slots).bit_count() <= 1
+        )
+
 
 @inlined
 def identify(situations: Situations) -> int:
@@ -41,6 +49,13 @@ def identify(situations: Situations) -> int:
             situations.keys[number, part] = situations.key[part]
         situations.met[0] = situations.slots[slot] = number + 1
     return situations.slots[slot] - 1
+
+
+@kernel
+def look_up(situations: Situations) -> int:
+    """The number that `identify` would give, without storing anything."""
+    known = situations.slots[_slot(situations, situations.key)]
+    return situations.met[0] if known == EMPTY else known - 1
 
 
 @inlined

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from iblgrid.agents.base import Engine
 from iblgrid.agents.exploration import GREEDY, Exploration, Explorer, decay_epsilon, explore
-from iblgrid.agents.situations import Situations, identify
-from iblgrid.compiled.arrays import Array, with_room, zeros
+from iblgrid.agents.situations import Situations, identify, look_up
+from iblgrid.compiled.arrays import Array, Growing, with_room, zeros
 from iblgrid.compiled.jit import compiled_methods, inlined, kernel
 from iblgrid.compiled.random import best, highest
 from iblgrid.worlds.base import State, World
@@ -25,7 +25,7 @@ def q_update(value: float, reward: float, future: float, rate: float, discount: 
 class QSeat(NamedTuple):
     situations: Situations
     whole_view: bool
-    q: Array  # at [situation, action]
+    q: Growing  # at [situation, action]
     learning_rate: float
     discount: float
     initial_value: float
@@ -56,11 +56,14 @@ class QSeat(NamedTuple):
         return self._replace(q=q, situations=self.situations.with_room(more))
 
     def action_values(self, world: World, agent: int) -> Array:
-        seat = self.prepared(1)
-        return seat.q[_situation(seat, world, agent)].copy()
+        situations = self.situations.with_room(1)
+        world.situation(agent, self.whole_view, situations.key)
+        if (situation := look_up(situations)) == situations.met[0]:
+            return np.full(ACTIONS, self.initial_value)
+        return self.q[situation].copy()
 
 
-@kernel
+@inlined
 def _situation(seat: QSeat, world: World, agent: int) -> int:
     world.situation(agent, seat.whole_view, seat.situations.key)
     met = seat.situations.met[0]

@@ -1,7 +1,6 @@
 """A team hands each call of the episode loop to the seat of the agent that it names."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,8 @@ from iblgrid.compiled.packing import Packed, call, entry_point, unpack
 from iblgrid.worlds.base import World
 
 SEAT, ACT, LEARN, END_EPISODE = range(4)
+
+_entry_points: dict[object, list[int]] = {}
 
 
 class PythonTeam:
@@ -52,13 +53,15 @@ class CompiledTeam(NamedTuple):
 
 
 def compiled_team(world: Packed, seats: Sequence[Packed]) -> CompiledTeam:
-    rows = [(seat.address, *_methods(seat.kind, world.kind)) for seat in seats]
+    rows = [(seat.address, *_methods(seat, world)) for seat in seats]
     return CompiledTeam(world.address, np.array(rows, np.int64))
 
 
-@cache
-def _methods(seat_kind: Any, world_kind: Any) -> list[int]:
-    return [entry_point(method, seat_kind, world_kind) for method in (_act, _learn, _end_episode)]
+def _methods(seat: Packed, world: Packed) -> list[int]:
+    if (key := (seat.key, world.key)) not in _entry_points:
+        methods = _act, _learn, _end_episode
+        _entry_points[key] = [entry_point(method, seat.kind, world.kind) for method in methods]
+    return _entry_points[key]
 
 
 @kernel

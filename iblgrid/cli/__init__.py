@@ -1,8 +1,5 @@
 """The command line. A command imports what it needs when it runs, so that --help is instant."""
 
-import atexit
-import gc
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from iblgrid.cli import fitting, looking, studies
+from iblgrid.process import take_over
 
 if TYPE_CHECKING:
     from iblgrid.study.design import Design
@@ -35,11 +33,7 @@ for command in (
 
 def start(arguments: list[str] | None = None, script: studies.Script | None = None) -> None:
     """Run a command as the whole of a process."""
-    # Searching the libraries' objects for garbage, as they load and at exit, is a sixth of a study.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack "±", or a letter of a name
-        sys.stdout.reconfigure(errors="replace")
+    take_over()
     app(arguments, prog_name="iblgrid", obj=script)
 
 

@@ -103,9 +103,10 @@ def report(
     with plain_errors():
         from iblgrid import api
         from iblgrid.cli.terminal import show_fits, show_results
+        from iblgrid.study.folder import holds
 
         drawn = not no_figures and (figures or True)
-        if (folder / "fit.json").exists():
+        if holds(folder, "fit"):
             from iblgrid.fitting.fits import Fits
 
             if drawn:
@@ -123,7 +124,7 @@ def init(
     """Write a commented design, STUDY.toml, to start from."""
     with plain_errors():
         from iblgrid.replications import STUDIES
-        from iblgrid.study.designfile import STARTER, template
+        from iblgrid.study.template import STARTER, template
 
         path = Path(study if study.lower().endswith(".toml") else f"{study}.toml")
         design = (

@@ -15,6 +15,7 @@ from iblgrid.replications import study_for
 from iblgrid.results import Results
 from iblgrid.study.design import Design
 from iblgrid.study.estimate import estimate_seconds
+from iblgrid.study.figures import figure_folder
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.workers import job_count
 
@@ -49,9 +50,9 @@ def show_fits(fits: "Fits", figures: bool | Path) -> None:
     counts = ["best_by_bic", "best_by_held_out", "not_converged", "on_a_bound"]
     table = fits.comparison
     title = f"Totals over {table['people'][0]:,} people and {table['decisions'][0]:,} decisions"
-    title += f", each among up to {fits.setup['options']} options"
+    title += f", each among up to {fits.setup.options} options"
     console().print(plain_table(table[["model", *scores, *counts]], title))
-    if fits.setup["recovered"]:
+    if fits.setup.recovered:
         loose = fits.table("parameter_recovery").query("not pinned_down")
         names = ", ".join(loose["model"] + " " + loose["parameter"]) or "none"
         console().print(f"Parameters that these trials do not pin down: {names}")
@@ -62,9 +63,7 @@ def show_files(folder: Path, figures: bool | Path) -> None:
     tables = ", ".join(sorted(path.name for path in folder.glob("*.csv")))
     console().print(f"Tables:  {folder} ({tables})", soft_wrap=True)
     if figures:
-        console().print(
-            f"Figures: {folder / 'figures' if figures is True else figures}", soft_wrap=True
-        )
+        console().print(f"Figures: {figure_folder(figures, folder)}", soft_wrap=True)
 
 
 def show_plan(design: Design, jobs: int | None) -> None:
@@ -82,12 +81,15 @@ def show_plan(design: Design, jobs: int | None) -> None:
     console().print(
         f"{len(rows):,} conditions, {len(manifest.simulations()):,} runs. Timing a few..."
     )
-    seconds = estimate_seconds(manifest, jobs)
-    unit, size = next(
-        u for u in (("h", 3600), ("min", 60), ("s", 0.5)) if seconds >= 2 * u[1] or u[0] == "s"
-    )
-    amount = max(1, round(seconds / max(size, 1)))
-    console().print(f"Estimated time: about {amount} {unit} on {jobs} cores. Nothing was written.")
+    time = _duration(estimate_seconds(manifest, jobs))
+    console().print(f"Estimated time: about {time} on {jobs} cores. Nothing was written.")
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
 
 
 def _table(columns: Iterable[str], rows: list[list[str]], title: str | None = None) -> Table:
@@ -108,11 +110,11 @@ def plain_table(frame: pd.DataFrame, title: str | None = None) -> Table:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return (
-            "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-        )
-    return str(value)
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def _means(summary: pd.DataFrame, headline: Iterable[str]) -> Table:

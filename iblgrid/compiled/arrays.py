@@ -2,12 +2,13 @@
 
 import math
 import mmap
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+Growing = Annotated[Array, "its length changes, by `with_room`"]
 CACHE_LINE = 64
 
 
@@ -31,6 +32,11 @@ def constant(values: Array) -> Array:
     copy = aligned(values)
     copy.flags.writeable = False
     return copy
+
+
+def within(values: Array, end: int) -> bool:
+    """Whether all are from 0 to end - 1."""
+    return bool(((values >= 0) & (values < end)).all())
 
 
 def with_room(array: Array, used: int, more: int) -> Array:

@@ -18,8 +18,6 @@ from iblgrid.compiled.jit import kernel
 
 ROW_WORDS = 2048
 
-_kinds: dict[tuple[type, int], types.TypeRef] = {}
-
 
 class Packed:
     """A tuple as compiled code lays it out. The address holds for as long as this object lives."""
@@ -27,15 +25,13 @@ class Packed:
     def __init__(self, value: Any) -> None:
         self.value = value  # which keeps alive the arrays that the row points into
         self.row = np.empty(ROW_WORDS, np.int64)
-        self.address, self.code = _pack(self.row, value)
+        self.address, code = _pack(self.row, value)
+        self.key = type(value), code  # the same for tuples of one numba type, and quick to hash
 
     @property
     def kind(self) -> types.TypeRef:
         """What `unpack` needs in order to read it."""
-        key = type(self.value), self.code
-        if key not in _kinds:  # numba.typeof is slow
-            _kinds[key] = types.TypeRef(numba.typeof(self.value))
-        return _kinds[key]
+        return types.TypeRef(numba.typeof(self.value))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """From each person's fits to the tables of a comparison. Intervals are over people."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,8 @@ import pandas as pd
 from iblgrid.analysis.intervals import estimate, summarise
 from iblgrid.compiled.arrays import Array
 
-SCORES = {
-    "log_likelihood": 1,
-    "aic": -1,
-    "bic": -1,
-    "held_out_log_likelihood": 1,
-}  # which way is better
+# Which way is better.
+SCORES = {"log_likelihood": 1, "aic": -1, "bic": -1, "held_out_log_likelihood": 1}
 PINNED_DOWN = 0.7  # the rank correlation of true and recovered values
 Rows = list[dict[str, Any]]
 
@@ -45,12 +41,8 @@ def comparison(fits: pd.DataFrame) -> pd.DataFrame:
 def contrasts(fits: pd.DataFrame) -> pd.DataFrame:
     """A person's mean advantage under one model over another. Positive favours `model`."""
     models, rows = list(fits["model"].unique()), []
-    pairs = [("ibl", other) for other in models if other != "ibl" and "ibl" in models]
-    pairs += [
-        (other, "chance")
-        for other in models
-        if other not in ("ibl", "chance") and "chance" in models
-    ]
+    pairs = [("ibl", other) for other in models if other != "ibl"] if "ibl" in models else []
+    pairs += [(other, "chance") for other in models if other not in ("ibl", "chance")]
     for score, sign in SCORES.items():
         wide = sign * fits.pivot(index="participant", columns="model", values=score)
         rows += [[a, b, score, *estimate(wide[a] - wide[b])] for a, b in pairs]
@@ -69,16 +61,16 @@ def parameters(fits: pd.DataFrame, names: Mapping[str, Iterable[str]]) -> pd.Dat
     return pd.DataFrame(rows, columns=columns)
 
 
-def curves(by_player: Mapping[str, Iterable[Array | list[float]]]) -> pd.DataFrame:
+def curves(by_player: Mapping[str, Sequence[Array | list[float]]]) -> pd.DataFrame:
     """The mean of each player's learning curves, one a person."""
-    rows = [
-        (player, trial, 0, person, success)
-        for player, every in by_player.items()
-        for person, curve in enumerate(every)
-        for trial, success in enumerate(curve, 1)
-    ]
-    table = pd.DataFrame(rows, columns=["player", "trial", "map", "replicate", "success"])
-    return summarise(table, ["player", "trial"], ["success"]).drop(columns="metric")
+    tables = []
+    for player, every in by_player.items():
+        # Each person is one unit of the interval, as a replicate is in a study.
+        wide = pd.DataFrame(every).rename_axis(index="replicate", columns="trial")
+        success = wide.rename(columns=lambda place: place + 1).stack().rename("success")
+        tables.append(summarise(success.reset_index().assign(map=0), ["trial"], ["success"]))
+        tables[-1].insert(0, "player", player)
+    return pd.concat(tables, ignore_index=True).drop(columns="metric")
 
 
 def recovery(rows: Rows) -> dict[str, pd.DataFrame]:

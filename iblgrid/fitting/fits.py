@@ -1,7 +1,6 @@
 """`fit`: from a table of people's trials to parameters, a comparison of models, and figures."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,19 +8,18 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import Field
 
-from iblgrid.errors import IblgridError, RunFailed, unknown
-from iblgrid.files import require_format, require_writable
+from iblgrid.errors import RunFailed, unknown
 from iblgrid.fitting import comparison
-from iblgrid.fitting.folder import claimed, read_setup, store_result, stored_result
 from iblgrid.fitting.models import DRAWS, MODELS, parameter_bounds
 from iblgrid.fitting.orders import Order, carry_out, learning_curve
 from iblgrid.fitting.people import Maps, People, read_people
 from iblgrid.fitting.sheets import TableLike
+from iblgrid.fitting.store import FitStore, Setup
 from iblgrid.settings import Settings
 from iblgrid.study.csvfiles import read_csv, write_csv
 from iblgrid.study.dispatch import Dispatch
+from iblgrid.study.figures import Drawing, Figures, figure_named
 from iblgrid.study.progress import display
-from iblgrid.study.study import Figures, figure_named
 from iblgrid.study.workers import Workers, cluster, job_count, processes
 
 if TYPE_CHECKING:
@@ -39,16 +37,13 @@ class Fits:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self.setup = read_setup(self.folder)
+        self.setup = Setup.read(self.folder)
 
     def __repr__(self) -> str:
         return f"Fits({str(self.folder)!r})"
 
     def table(self, name: str) -> pd.DataFrame:
-        path = self.folder / f"{name}.csv"
-        if not path.exists():
-            raise IblgridError(f"there is no {path}; running the fit to its end writes it")
-        return read_csv(path, ["participant", "at_bound"])
+        return read_csv(self.folder / f"{name}.csv", ["participant", "at_bound"])
 
     @property
     def fits(self) -> pd.DataFrame:
@@ -61,14 +56,14 @@ class Fits:
     def figures(self) -> Figures:
         from iblgrid.plots import fitting
 
-        success = "Goal reached" if self.setup["in_mazes"] else "Better option chosen"
+        success = "Goal reached" if self.setup.in_mazes else "Better option chosen"
         figures = {
             "figure-1-comparison": partial(
                 fitting.comparison, self.table("comparison"), self.table("contrasts")
             ),
             "figure-2-learning": partial(fitting.learning, self.table("curves"), success),
         }
-        if self.setup["recovered"]:
+        if self.setup.recovered:
             tables = map(self.table, ("recovery", "parameter_recovery", "model_recovery"))
             figures["figure-3-recovery"] = partial(fitting.recovery, *tables)
         return figures
@@ -78,10 +73,7 @@ class Fits:
         return figure_named(self.figures(), name)
 
     def draw(self, folder: bool | str | Path = True, format: str = "png") -> None:
-        from iblgrid.plots.style import save_figures
-
-        where = self.folder / "figures" if isinstance(folder, bool) else Path(folder)
-        save_figures(self.figures(), where, format, None)
+        Drawing(folder, format).save(self.figures(), self.folder)
 
 
 def fit(
@@ -109,7 +101,6 @@ def fit(
     files or a dict of their texts, the rows are moves in mazes. `recover` is how many people get
     simulated stand-ins, to test whether parameters and models can be told apart.
     """
-    require_format(format)
     settings, jobs = FitSettings(draws=draws, seed=seed, recover=recover), job_count(jobs)
     wanted = {models} if isinstance(models, str) else set(models)
     for model in wanted - set(MODELS):
@@ -117,18 +108,21 @@ def fit(
     models = [model for model in MODELS if model in wanted or model == "chance"]
     people, folder = read_people(trials, columns or {}, maps, max_steps), Path(out)
     recovered = min(settings.recover, len(people.persons)) if len(models) > 1 else 0
-    setup = {
-        "draws": settings.draws,
-        "seed": settings.seed,
-        "models": models,
-        "recovered": recovered,
-    }
-    if not isinstance(figures, bool):
-        require_writable(Path(figures))
-    with ExitStack() as stack:
-        workers = stack.enter_context(cluster(scheduler) if scheduler else processes(jobs))
-        stack.enter_context(claimed(folder, people, setup, fresh=fresh))
-        results = partial(_results, folder, workers, carry_on, progress)
+    setup = Setup(
+        trials=people.digest,
+        in_mazes=people.in_mazes,
+        options=people.task.widest,
+        draws=settings.draws,
+        seed=settings.seed,
+        models=models,
+        recovered=recovered,
+    )
+    drawing, store = Drawing(figures, format, jobs), FitStore(folder, any_source=carry_on)
+    with (
+        cluster(scheduler) if scheduler else processes(jobs) as workers,
+        store.claimed(setup, fresh=fresh),
+    ):
+        results = partial(_results, store, workers, progress)
         order = partial(Order, people.task, draws=settings.draws, seed=settings.seed)
         real = [order(person, model) for person in people.persons for model in models]
         rows = results("fitting", real)
@@ -143,23 +137,23 @@ def fit(
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
     fits = Fits(folder)
-    if figures:
-        fits.draw(figures, format)
+    if drawing.wanted:
+        drawing.save(fits.figures(), folder)
     return fits
 
 
 def _results(
-    folder: Path, workers: Workers, carry_on: bool, progress: bool, title: str, orders: list[Order]
+    store: FitStore, workers: Workers, progress: bool, title: str, orders: list[Order]
 ) -> comparison.Rows:
     """Each order's result, from the folder or else from a worker."""
-    results = {order.name: stored_result(folder, order, any_source=carry_on) for order in orders}
+    results = {order.name: store.load(order) for order in orders}
     done = {name: int(result is not None) for name, result in results.items()}
     if missing := [order for order in orders if not done[order.name]]:
         with display(title, done, dict.fromkeys(done, 1), progress) as shown:
             for order, result in Dispatch(workers, carry_out, missing, shown.refresh):
                 if isinstance(result, RunFailed):
                     raise result
-                store_result(folder, order, result)
+                store.save(order, result)
                 results[order.name] = result
                 shown.count(order.name, 1)
     rows = []

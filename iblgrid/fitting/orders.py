@@ -1,6 +1,5 @@
 """One piece of work: fit one model to one person, or to a simulated stand-in for them."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,13 +11,9 @@ from iblgrid.compiled.arrays import Array
 from iblgrid.fitting.models import Parameters, parameter_bounds, probabilities, simulate
 from iblgrid.fitting.people import Person
 from iblgrid.fitting.search import Best, search
-from iblgrid.study.condition import digest
+from iblgrid.study.condition import digest, seed_from
 
 PLAYS = 20  # of each person's trials by their fitted model, for its learning curve
-
-
-def array_digest(*arrays: Any) -> str:
-    return hashlib.sha256(b"|".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -33,12 +28,11 @@ class Order:
     @cached_property
     def name(self) -> str:
         """Changes with anything that the result depends on."""
-        data = array_digest(*self.task, *self.person.history, self.person.first_held_out)
-        key = digest(data, self.person.name, self.model, self.draws, self.seed, self.truth)
+        key = digest(self.person.digest, self.model, self.draws, self.seed, self.truth)
         return f"fit-{key[:20]}"
 
     def seeds(self, *keys: Any) -> np.random.SeedSequence:
-        return np.random.SeedSequence(int(digest(self.seed, self.person.name, *keys), 16))
+        return seed_from(self.seed, self.person.name, *keys)
 
 
 def carry_out(order: Order) -> dict[str, Any]:
@@ -57,32 +51,30 @@ def carry_out(order: Order) -> dict[str, Any]:
     }
     if order.truth:
         return row
-    plays = [
-        simulate(model, best.parameters, task, history, s) for s in order.seeds(model).spawn(PLAYS)
-    ]
-    row["curve"] = np.mean(
-        [learning_curve(task, play, person.nth) for play in plays], axis=0
-    ).tolist()
-    if trials := person.first_held_out:
-        seen = int(history.steps[:trials].sum())
-        earlier = History(
-            *(part[:trials] for part in history[:3]), *(part[:seen] for part in history[3:])
-        )
-        later = probabilities(model, _fit(order, earlier).parameters, task, history, order.draws)[
-            seen:
-        ]
-        row |= {
-            "held_out_log_likelihood": float(np.log(later).sum()),
-            "held_out_decisions": len(later),
-        }
+    seeds = order.seeds(model).spawn(PLAYS)
+    plays = (simulate(model, best.parameters, task, history, seed) for seed in seeds)
+    row["curve"] = np.mean([learning_curve(task, p, person.nth) for p in plays], axis=0).tolist()
+    if person.first_held_out:
+        later = _held_out(order)
+        row["held_out_log_likelihood"] = float(np.log(later).sum())
+        row["held_out_decisions"] = len(later)
     return row
+
+
+def _held_out(order: Order) -> Array:
+    """The probabilities of a person's later decisions, under a fit to the earlier ones."""
+    history, trials = order.person.history, order.person.first_held_out
+    seen = int(history.steps[:trials].sum())
+    by_trial, by_decision = history[:3], history[3:]
+    earlier = History(*(part[:trials] for part in by_trial), *(part[:seen] for part in by_decision))
+    parameters = _fit(order, earlier).parameters
+    return probabilities(order.model, parameters, order.task, history, order.draws)[seen:]
 
 
 def _fit(order: Order, history: History) -> Best:
     def loss(parameters: Parameters) -> float:
-        return -np.log(
-            probabilities(order.model, parameters, order.task, history, order.draws)
-        ).sum()
+        chances = probabilities(order.model, parameters, order.task, history, order.draws)
+        return -np.log(chances).sum()
 
     return search(loss, parameter_bounds(order.model, order.task), smooth=order.model != "ibl")
 

@@ -1,5 +1,6 @@
 """People's trials, checked, and laid out as a task and a history for each person."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
 from iblgrid.fitting.sheets import Sheet, TableLike, read_sheet
 from iblgrid.fitting.tasks import choice_task, maze_task
+from iblgrid.study.condition import digest
 from iblgrid.worlds.base import MAX_STEPS
 from iblgrid.worlds.maps import ACTIONS, MOVES, NOWHERE, Map
 from iblgrid.worlds.maptext import parse_map, read_map
@@ -28,6 +30,7 @@ class Person:
     history: History
     nth: Array  # by trial: its place in its problem, from 1
     first_held_out: int  # a trial
+    digest: str  # of the task and all of the above
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class People:
     @property
     def decisions(self) -> int:
         return sum(len(person.history.edge) for person in self.persons)
+
+    @property
+    def digest(self) -> str:
+        return digest(*(person.digest for person in self.persons))[:16]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(b"|".join(np.asarray(part).tobytes() for part in parts)).hexdigest()
 
 
 def read_people(
@@ -54,28 +65,23 @@ def read_people(
         task, rows = _choices(sheet, rows)
     else:
         task, rows = _moves(sheet, rows, maps, max_steps)
-    groups = rows.groupby("participant", observed=True)
-    persons = [_person(str(name), own_rows, forgets=maps is None) for name, own_rows in groups]
+    groups, of_task = rows.groupby("participant", observed=True), _digest(*task)
+    persons = [_person(str(name), some, of_task, forgets=maps is None) for name, some in groups]
     return People(task, persons, in_mazes=maps is not None)
 
 
 def _in_order(sheet: Sheet, counters: list[str]) -> pd.DataFrame:
     """Each person's rows in the order in which they happened."""
     rows = pd.DataFrame({name: sheet.labels(name) for name in ("participant", "problem")})
-    rows["order"] = sheet.numbers("order") if "order" in sheet.cells else rows["problem"].cat.codes
+    ordered = "order" in sheet.cells
+    rows["order"] = sheet.numbers("order") if ordered else rows["problem"].cat.codes
     for name in counters:
         rows[name] = sheet.whole_numbers(name)
-    for key, other in (("problem", "order"), ("order", "problem")):
+    for key, other in (("problem", "order"), ("order", "problem")) if ordered else ():
         first = rows.groupby(["participant", key], observed=True)[other].transform("first")
-        sheet.fault(
-            rows[other] != first,
-            "should go with one problem of this participant",
-            "order" if "order" in sheet.cells else None,
-        )
-    sheet.fault(
-        rows.duplicated(),
-        f"repeats the participant, problem and {' and '.join(counters)} of an earlier row",
-    )
+        sheet.fault(rows[other] != first, "should go with one problem of this participant", "order")
+    keys = f"participant, problem and {' and '.join(counters)}"
+    sheet.fault(rows.duplicated(), f"repeats the {keys} of an earlier row")
     return rows.sort_values(["participant", "order", *counters])
 
 
@@ -88,21 +94,17 @@ def _choices(sheet: Sheet, rows: pd.DataFrame) -> tuple[Task, pd.DataFrame]:
     sheet.fault(options > MOST_OPTIONS, f"has over {MOST_OPTIONS} different choices", "problem")
     seen = pd.DataFrame({"problem": problem, "choice": choice, "outcome": rows["outcome"]})
     payoffs = seen.value_counts().rename("weight").reset_index()
+    chosen = pd.MultiIndex.from_frame(seen[["problem", "choice"]])
     if options.groupby(problem).first().median() > choice.nunique() - 1 > 0:
         # Most problems have every option, so one that nobody chose was on offer all the same.
         # In a simulation it pays as its problem's others do.
-        every = pd.MultiIndex.from_product(
-            [problem.unique(), choice.unique()], names=["problem", "choice"]
-        )
-        unchosen = every.difference(pd.MultiIndex.from_frame(seen[["problem", "choice"]])).to_frame(
-            index=False
-        )
+        every = pd.MultiIndex.from_product(chosen.levels)
+        unchosen = every.difference(chosen).to_frame(index=False)
         payoffs = pd.concat([payoffs, unchosen.merge(payoffs.drop(columns="choice"))])
     else:
         sheet.fault(options < 2, "has only one choice in the whole table", "problem")
     task, edges = choice_task(payoffs)
-    edge = edges.get_indexer(pd.MultiIndex.from_frame(seen[["problem", "choice"]]))
-    return task, rows.assign(node=problem, edge=edge)
+    return task, rows.assign(node=problem, edge=edges.get_indexer(chosen))
 
 
 def _moves(
@@ -123,18 +125,13 @@ def _moves(
         )
     task, edge_of = maze_task(layouts, max_steps or int(place.max()) + 1)
     _, height, width, _ = edge_of.shape
-    sheet.fault(
-        ~(rows["x"].between(0, width - 1) & rows["y"].between(0, height - 1)),
-        "is off the map, where x and y count from 0",
-    )
+    inside = rows["x"].between(0, width - 1) & rows["y"].between(0, height - 1)
+    sheet.fault(~inside, "is off the map, where x and y count from 0")
     problem = rows["problem"].cat.codes.astype(np.int64)
     rows["node"] = (problem * height + rows["y"]) * width + rows["x"]
     rows["edge"] = edge_of.reshape(-1, ACTIONS)[rows["node"], rows["move"]]
-    sheet.fault(
-        rows["edge"] == NOWHERE,
-        "is impossible: it starts in a wall or on the goal, or runs into a wall",
-        "move",
-    )
+    impossible = "is impossible: it starts in a wall or on the goal, or runs into a wall"
+    sheet.fault(rows["edge"] == NOWHERE, impossible, "move")
     arrived = pd.Series(task.leads_to[rows["edge"]], rows.index).shift()
     sheet.fault((place > 0) & (arrived == GOAL), "comes after the trial has reached its goal")
     sheet.fault(
@@ -155,7 +152,7 @@ def _map_of(problem: str, maps: Maps) -> Map:
     return read_map(files[problem])
 
 
-def _person(name: str, rows: pd.DataFrame, *, forgets: bool) -> Person:
+def _person(name: str, rows: pd.DataFrame, of_task: str, *, forgets: bool) -> Person:
     problem, trial = rows["problem"].cat.codes.to_numpy(), rows["trial"].to_numpy()
     firsts = np.flatnonzero(np.r_[True, (problem[1:] != problem[:-1]) | (trial[1:] != trial[:-1])])
     opens = np.r_[True, np.diff(problem[firsts]) != 0]  # by trial: the first of its problem
@@ -169,5 +166,7 @@ def _person(name: str, rows: pd.DataFrame, *, forgets: bool) -> Person:
     )
     # The last third of the problems or, if there are fewer than three, of the trials.
     units = openings if len(openings) >= 3 else trials
-    first_held_out = units[-max(1, round(HELD_OUT * len(units)))]
-    return Person(name, history, trials - openings[opens.cumsum() - 1] + 1, int(first_held_out))
+    first_held_out = int(units[-max(1, round(HELD_OUT * len(units)))])
+    nth = trials - openings[opens.cumsum() - 1] + 1
+    own = digest(of_task, name, _digest(*history, nth))
+    return Person(name, history, nth, first_held_out, own)

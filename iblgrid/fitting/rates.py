@@ -88,11 +88,7 @@ def predict(
     for name in bounds.keys() - parameters.keys() - {"lapse"}:
         raise IblgridError(f"{model} needs a value for {name}")
     for name, value in parameters.items():
-        signed, share = name in ("default_utility", "initial_value"), bounds[name].high == 1
-        if not (np.isfinite(value) and (signed or 0 <= value <= (1 if share else np.inf))) or (
-            name,
-            value,
-        ) == ("temperature", 0):
+        if not _is_possible(name, value):
             raise IblgridError(f"{name}={value} is not valid")
     nodes = np.arange(len(problems.task.first_edge) - 1)
     return problems.choices.assign(rate=problems.rates(model, parameters, playing, nodes))
@@ -137,10 +133,8 @@ def fit_rates(
             f"folds={folds} is not valid: it should be from 2 to the number of problems"
         )
     fold = np.unique(node, return_inverse=True)[1] % folds
-    searching, fresh = (
-        Playing(trials=trials, people=SEARCH_PEOPLE, seed=seed),
-        Playing(trials=trials, seed=seed + 1),
-    )
+    searching = Playing(trials=trials, people=SEARCH_PEOPLE, seed=seed)
+    fresh = Playing(trials=trials, seed=seed + 1)
 
     def predicted(parameters: Parameters, rows: Array, playing: Playing) -> Array:
         return problems.rates(model, parameters, playing, np.unique(node[rows]))[edge[rows]]
@@ -162,6 +156,15 @@ def fit_rates(
             other.parameters, fold == held, fresh
         )
     return RateFit(best.parameters, best.at_bound, rates.reset_index(drop=True))
+
+
+def _is_possible(name: str, value: float) -> bool:
+    """A prediction may use values beyond the bounds of a fit."""
+    if name in ("default_utility", "initial_value"):
+        return bool(np.isfinite(value))
+    if name in ("learning_rate", "habit_rate", "lapse"):
+        return 0 <= value <= 1
+    return 0 < value < np.inf or (value == 0 and name != "temperature")
 
 
 def _require_model(model: str) -> None:

@@ -59,20 +59,14 @@ class Sheet:
         """Names in their natural order, in which 9 comes before 10. The number 1.0 is 1."""
         codes, texts = pd.factorize(self.cells[column])
         names = pd.Index([" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts])
-        self.fault(
-            ~np.array([name.isprintable() for name in names])[codes],
-            "has a control character",
-            column,
-        )
+        printable = np.array([name.isprintable() for name in names])
+        self.fault(~printable[codes], "has a control character", column)
         names = names.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
         names = names.str.lower() if any_case else names
         distinct = names.unique()
         twins = distinct[distinct.str.lower().str.rstrip(".").duplicated()]
-        self.fault(
-            names.isin(twins)[codes],
-            "is also written in another letter case, or with a full stop",
-            column,
-        )
+        twin = "is also written in another letter case, or with a full stop"
+        self.fault(names.isin(twins)[codes], twin, column)
         ordered = pd.Index(sorted(distinct, key=_natural))
         return pd.Series(
             pd.Categorical.from_codes(ordered.get_indexer(names)[codes], ordered), self.cells.index

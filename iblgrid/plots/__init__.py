@@ -1,1 +1,5 @@
-"""Figures, with seaborn: DataFrames in, Figures out."""
+"""Figures: tables in, Matplotlib figures out."""
+
+from iblgrid.process import import_seaborn
+
+import_seaborn()

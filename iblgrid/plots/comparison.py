@@ -1,23 +1,25 @@
 """Figures of the comparison between IBL and DQN."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from iblgrid.plots import style
 from iblgrid.plots.generic import dots, labels
-from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, interval_note, log_scale, styled
+from iblgrid.plots.style import (
+    GREY,
+    PAGE_WIDTH,
+    PLAYERS,
+    Figure,
+    band,
+    interval_note,
+    log_scale,
+    panel_grid,
+    styled,
+)
 
-LEARNERS = {
-    "ibl": ("IBL", style.BLUE),
-    "ibl-untuned": ("IBL, untuned", style.SKY),
-    "ibl-view": ("IBL, DQN's view", style.PURPLE),
-    "dqn": ("DQN", style.VERMILION),
-    "q": ("Tabular Q", style.GREEN),
-    "random": ("Random", GREY),
-    "planner": ("Planner", style.BLACK),
-}
 SETTINGS = {
     "targets": "Target world",
     "rooms, static": "Rooms, static",
@@ -35,7 +37,7 @@ UNITS = "95% t intervals over maps or, in the rooms, replicates"
 
 
 def _draw_learners(axes: Axes, curves: pd.DataFrame) -> None:
-    for learner, (name, colour) in LEARNERS.items():
+    for learner, (name, colour) in PLAYERS.items():
         curve = curves[curves["learner"] == learner]
         if learner == "planner" and len(curve):  # it does not learn
             axes.axhline(
@@ -59,13 +61,8 @@ def learning(curves: pd.DataFrame, thesis: Mapping[str, float]) -> Figure:
     for axes, letter, setting in zip(panels, "abc", settings, strict=False):
         _draw_learners(axes, curves[curves["setting"] == setting])
         if (spawn := setting.removeprefix("rooms, ")) in thesis:
-            axes.axhline(
-                thesis[spawn],
-                color=style.VERMILION,
-                linestyle=":",
-                linewidth=1,
-                label="DQN at 25,000 episodes",
-            )
+            dotted: Any = {"color": style.VERMILION, "linestyle": ":", "linewidth": 1}
+            axes.axhline(thesis[spawn], label="DQN at 25,000 episodes", **dotted)
         score = "Tasks an episode" if spawn in thesis else "Coordination"
         axes.set(
             title=f"{letter}  {SETTINGS[setting]}", xlabel="Episode", ylabel=score, ylim=(0, None)
@@ -80,7 +77,7 @@ def outcomes(overview: pd.DataFrame, cost: pd.DataFrame) -> Figure:
     table = pd.concat([overview, cost]).replace(
         {"metric": {"final_coordination": "final", "tasks": "final"}}
     )
-    learners = [learner for learner in LEARNERS if learner in set(overview["learner"])]
+    learners = [learner for learner in PLAYERS if learner in set(overview["learner"])]
     settings = [setting for setting in SETTINGS if setting in set(overview["setting"])]
     table = table[table["learner"].isin(learners)]
     figure = Figure(figsize=(PAGE_WIDTH, 0.6 + len(OUTCOMES) * (0.5 + 0.125 * len(learners))))
@@ -89,14 +86,14 @@ def outcomes(overview: pd.DataFrame, cost: pd.DataFrame) -> Figure:
         for axes, setting in zip(row, settings, strict=True):
             means = table[(table["setting"] == setting) & (table["metric"] == metric)]
             if len(means):
-                colours = [LEARNERS[learner][1] for learner in means["learner"]]
+                colours = [PLAYERS[learner][1] for learner in means["learner"]]
                 dots(axes, means, means["learner"].map(learners.index), colours)
             final = "Final coordination" if setting == "targets" else "Final tasks an episode"
             axes.set(xlabel=final if metric == "final" else label, ylim=(len(learners) - 0.4, -0.6))
             if metric.startswith("micro"):
                 log_scale(axes, "x")
             axes.set_yticks(
-                range(len(learners)), [LEARNERS[name][0] for name in learners], size="small"
+                range(len(learners)), [PLAYERS[name][0] for name in learners], size="small"
             )
     for axes, setting in zip(panels[0], settings, strict=True):
         axes.set_title(SETTINGS[setting])
@@ -114,8 +111,8 @@ def conditions(curves: pd.DataFrame) -> Figure:
     columns = min(4, len(cells))
     rows = -(-len(cells) // columns)
     figure = Figure(figsize=(PAGE_WIDTH, 1.2 + 1.6 * rows))
-    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    for axes, (name, some) in zip(panels, cells, strict=False):
+    panels = panel_grid(figure, len(cells), columns, sharex=True, sharey=True)
+    for axes, (name, some) in zip(panels, cells, strict=True):
         _draw_learners(axes, some)
         axes.set_title(name.replace("rewards ", "").replace("spawn ", ""), size="small")
         axes.set(xlabel="Episode", ylabel="Coordination", ylim=(0, 1.03))
@@ -131,11 +128,8 @@ def probes(overview: pd.DataFrame, curves: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH, 3.2))
     mixed, novice = figure.subplots(1, 2, sharey=True, width_ratios=[2, 3])
     seats = {"dqn": 0, "1-ibl-3-dqn": 1, "2-ibl-2-dqn": 2, "3-ibl-1-dqn": 3, "ibl": 4}
-    teams = (
-        overview.assign(seats=overview["learner"].map(seats))
-        .dropna(subset="seats")
-        .sort_values("seats")
-    )
+    teams = overview.assign(seats=overview["learner"].map(seats)).dropna(subset="seats")
+    teams = teams.sort_values("seats")
     spans = {
         "coordination": ("All episodes", GREY, -0.06),
         "final_coordination": ("Last tenth", style.BLACK, 0.06),
@@ -149,7 +143,7 @@ def probes(overview: pd.DataFrame, curves: pd.DataFrame) -> Figure:
     mixed.set(title="a  Mixed teams", xlabel="IBL seats (the rest are DQN)", xticks=range(5))
     mixed.set(ylabel="Coordination", ylim=(0, 1.03))
     for kind in ("ibl", "dqn"):
-        name, colour = LEARNERS[kind]
+        name, colour = PLAYERS[kind]
         if len(curve := curves[curves["learner"] == f"{kind}+novice"]):
             band(novice, curve, colour, label=f"{name}, with a novice")
         intact = curves[curves["learner"] == kind]

@@ -7,19 +7,17 @@ import seaborn as sns
 
 from iblgrid.plots import style
 from iblgrid.plots.generic import dots
-from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, log_scale, styled
+from iblgrid.plots.style import (
+    GREY,
+    PAGE_WIDTH,
+    PLAYERS,
+    Figure,
+    band,
+    log_scale,
+    panel_grid,
+    styled,
+)
 
-PLAYERS = {
-    "people": ("People", style.BLACK),
-    "chance": ("Chance", GREY),
-    "ibl": ("IBL", style.BLUE),
-    "q": ("Q-learning", style.GREEN),
-    "habit": ("Habit", style.ORANGE),
-    "q+habit": ("Q with habit", style.PURPLE),
-    "ibl-untuned": ("IBL, untuned", style.SKY),
-    "dqn": ("DQN", style.VERMILION),
-    "random": ("Random", GREY),
-}
 SCORES = {
     "log_likelihood": "Log-likelihood",
     "bic": "BIC (lower is better)",
@@ -41,12 +39,8 @@ def comparison(totals: pd.DataFrame, contrasts: pd.DataFrame) -> Figure:
         leads = contrasts[(contrasts["model"] == "ibl") & (contrasts["score"] == score)]
         if len(leads):
             rows = leads["baseline"].map(models.index)
-            dots(
-                bottom,
-                leads.rename(columns={"effect": "mean"}),
-                rows,
-                [colours[row] for row in rows],
-            )
+            means = leads.rename(columns={"effect": "mean"})
+            dots(bottom, means, rows, [colours[row] for row in rows])
         bottom.axvline(0, color=style.BLUE, linewidth=1)
         bottom.set(xlabel="IBL's advantage a person", ylim=(len(models) - 0.4, -0.6))
         bottom.set_yticks(range(len(models)), [PLAYERS[model][0] for model in models])
@@ -82,38 +76,25 @@ def recovery(pairs: pd.DataFrame, quality: pd.DataFrame, confusion: pd.DataFrame
     figure = Figure(figsize=(PAGE_WIDTH, 2.5 + 1.35 * rows))
     heights = [0.4 + 1.35 * rows, 2.1]
     above, below = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
-    panels = above.subplots(rows, columns, squeeze=False).ravel()
-    for axes, row in zip(panels, quality.itertuples(), strict=False):
+    panels = panel_grid(above, len(quality), columns)
+    for axes, row in zip(panels, quality.itertuples(), strict=True):
         some = pairs[(pairs["model"] == row.model) & (pairs["parameter"] == row.parameter)]
         name, colour = PLAYERS[row.model]
         axes.scatter(some["true"], some["recovered"], color=colour, s=9, linewidth=0)
-        low, high = (
-            some[["true", "recovered"]].min(axis=None),
-            some[["true", "recovered"]].max(axis=None),
-        )
+        low, high = some[["true", "recovered"]].stack().agg(["min", "max"])
         axes.plot([low, high], [low, high], color=GREY, linewidth=0.6, zorder=0)
         if low > 0 and high > 100 * low:
             log_scale(axes, "x", "y")
-        axes.set_title(
-            f"{name}, r = {row.rank_correlation:.2f}\n{row.parameter.replace('_', ' ')}",
-            size="x-small",
-        )
+        title = f"{name}, r = {row.rank_correlation:.2f}\n{row.parameter.replace('_', ' ')}"
+        axes.set_title(title, size="x-small")
         axes.tick_params(labelsize="x-small", length=2)
-    for spare in panels[len(quality) :]:
-        spare.set_visible(False)
     above.supxlabel("True value (r is the rank correlation)", size="medium")
     above.supylabel("Recovered value", size="medium")
     names = {model: name for model, (name, _) in PLAYERS.items()}
     counts = confusion.set_index("true_model").rename(index=names, columns=names)
     axes = below.subplots()
-    sns.heatmap(
-        counts,
-        annot=True,
-        fmt="d",
-        cbar=False,
-        cmap=sns.light_palette(style.BLUE, as_cmap=True),
-        ax=axes,
-    )
+    shades = sns.light_palette(style.BLUE, as_cmap=True)
+    sns.heatmap(counts, annot=True, fmt="d", cbar=False, cmap=shades, ax=axes)
     axes.set(xlabel="Model with the best BIC (simulated people)", ylabel="True model")
     axes.tick_params(rotation=0)
     return figure
@@ -131,12 +112,6 @@ def rates(table: pd.DataFrame) -> Figure:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, zorder=0)
         deviation = ((table[column] - table["rate"]) ** 2).mean()
         axes.text(0.04, 0.93, f"MSD = {deviation:.4f}, r = {table[column].corr(table['rate']):.2f}")
-        axes.set(
-            title=title,
-            xlabel="The model's rate",
-            ylabel="People's rate",
-            aspect=1,
-            xlim=(0, 1),
-            ylim=(0, 1),
-        )
+        axes.set(title=title, xlabel="The model's rate", ylabel="People's rate")
+        axes.set(aspect=1, xlim=(0, 1), ylim=(0, 1))
     return figure

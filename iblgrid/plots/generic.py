@@ -7,7 +7,16 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from iblgrid.plots.style import PAGE_WIDTH, PALE, PALETTE, Figure, band, interval_note, styled
+from iblgrid.plots.style import (
+    PAGE_WIDTH,
+    PALE,
+    PALETTE,
+    Figure,
+    band,
+    interval_note,
+    panel_grid,
+    styled,
+)
 
 MOST_CONDITIONS = 60
 MOST_PANELS = 12
@@ -46,15 +55,13 @@ def conditions(summary: pd.DataFrame, factors: list[str], metrics: list[str]) ->
     rows = math.ceil(len(metrics) / columns)
     margin = max(0, 0.06 * max(map(len, names)) - 1.8)
     figure = Figure(figsize=(PAGE_WIDTH + margin, 0.3 + rows * (0.7 + 0.17 * len(names))))
-    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
-    for axes, metric in zip(panels, metrics, strict=False):
+    panels = panel_grid(figure, len(metrics), columns, sharey=True)
+    for axes, metric in zip(panels, metrics, strict=True):
         means = summary[(summary["metric"] == metric) & summary["row"].isin(names)]
         if len(means):
             dots(axes, means, means["row"].map(names.index), [colours[hue] for hue in means["hue"]])
         axes.set(title=metric.replace("_", " ").capitalize(), ylim=(len(names) - 0.4, -0.6))
         axes.set_yticks(range(len(names)), names)
-    for spare in panels[len(metrics) :]:
-        spare.set_visible(False)
     figure.supxlabel(f"Dots: {interval_note(summary)}.{_left_out(every, names)}", size="small")
     return figure
 
@@ -69,20 +76,15 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
     columns = 2 if len(shown) == 4 else min(3, len(shown))
     rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(PAGE_WIDTH, 1.2 + 2 * rows))
-    panels = figure.subplots(rows, columns, sharey=len(scores) == 1, squeeze=False).ravel()
-    lines, highest = (
-        {},
-        1.05 * curves.groupby("metric")[["mean", "ci_high"]].max().max(axis=1).clip(1),
-    )
-    for axes, ((metric, panel), some) in zip(panels, shown, strict=False):
+    panels, lines = panel_grid(figure, len(shown), columns, sharey=len(scores) == 1), {}
+    highest = 1.05 * curves.groupby("metric")[["mean", "ci_high"]].max().max(axis=1).clip(1)
+    for axes, ((metric, panel), some) in zip(panels, shown, strict=True):
         for hue, curve in some.groupby("hue", sort=False):
             band(axes, curve, colours[hue])
             lines[hue] = axes.lines[-1]
         axes.set(xlabel="Episode", ylabel=metric.capitalize())
         axes.set_ylim(0, 1 if metric == "coordination" else highest[metric])
         axes.set_title(panel.replace(", ", ",\n") if factors[1:] else "", size="medium")
-    for spare in panels[len(shown) :]:
-        spare.set_visible(False)
     if factors:
         figure.legend(
             lines.values(), lines, loc="outside right center", ncols=math.ceil(len(lines) / 16)
@@ -94,8 +96,5 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
 
 
 def _left_out(every: list[Any], shown: list[Any]) -> str:
-    return (
-        f" The first {len(shown)} of {len(every)}; the tables have all."
-        if len(every) > len(shown)
-        else ""
-    )
+    note = f" The first {len(shown)} of {len(every)}; the tables have all."
+    return note if len(every) > len(shown) else ""

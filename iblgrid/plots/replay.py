@@ -16,12 +16,22 @@ from iblgrid.compiled.arrays import Array
 from iblgrid.errors import unknown
 from iblgrid.files import replacing
 from iblgrid.plots.maps import draw_map, map_size
-from iblgrid.plots.style import BLACK, NO_DATE, PAGE_WIDTH, PALETTE, Figure, save_figure, styled
+from iblgrid.plots.style import (
+    BLACK,
+    NO_DATE,
+    PAGE_WIDTH,
+    PALETTE,
+    Figure,
+    panel_grid,
+    save_figure,
+    styled,
+)
 from iblgrid.worlds.maps import Map
 
 STRIP_FRAMES = 8
 TRAIL = 12  # steps
 GIF_SECONDS = 20  # at most, so a long episode plays faster
+GIF_FRAMES = 1000  # at most, so a very long one skips steps
 
 
 def require_drawable(path: Path) -> None:
@@ -37,16 +47,14 @@ def write_replay(path: Path, film: Array, agents: int, layout: Map, place: str, 
         save_figure(_strip(centres, agents, layout, place, title), path)
         return
     first, *rest = _frames(centres, agents, layout, place, title)
-    pause = min(250, max(20, 1000 * GIF_SECONDS // len(film)))
+    pauses = [min(250, 1000 * GIF_SECONDS // (1 + len(rest)))] * len(rest) + [1500]
     with replacing(path) as temporary:
-        first.save(
-            temporary,
-            "GIF",
-            save_all=True,
-            append_images=rest,
-            loop=0,
-            duration=[pause] * len(rest) + [1500],
-        )
+        first.save(temporary, "GIF", save_all=True, append_images=rest, loop=0, duration=pauses)
+
+
+def _spaced(centres: Array, most: int) -> list[int]:
+    """Evenly spaced steps, with the first and the last."""
+    return np.unique(np.linspace(0, len(centres) - 1, most).round().astype(int)).tolist()
 
 
 def _draw_step(axes: Axes, centres: Array, agents: int, step: int, trail: int) -> list[Artist]:
@@ -71,30 +79,23 @@ def _draw_step(axes: Axes, centres: Array, agents: int, step: int, trail: int) -
 
 @styled
 def _strip(centres: Array, agents: int, layout: Map, place: str, title: str) -> Figure:
-    steps = np.unique(np.linspace(0, len(centres) - 1, STRIP_FRAMES).round().astype(int))
+    steps = _spaced(centres, STRIP_FRAMES)
     columns = min(len(steps), 4 if layout.width < 1.5 * layout.height else 2)
     rows = math.ceil(len(steps) / columns)
     panel = min(PAGE_WIDTH / columns * layout.height / layout.width, 4)
     figure = Figure(figsize=(PAGE_WIDTH, 0.6 + rows * (0.2 + panel)))
-    panels = figure.subplots(rows, columns, squeeze=False).ravel()
-    for axes, step in zip(panels, steps, strict=False):
+    for axes, step in zip(panel_grid(figure, len(steps), columns), steps, strict=True):
         draw_map(axes, layout, place, size=5)
         _draw_step(axes, centres, agents, step, TRAIL)
         axes.set_title(f"Step {step}")
-    for spare in panels[len(steps) :]:
-        spare.set_visible(False)
     dots = [
         Line2D([], [], color=colour, marker="o", linestyle="", label=f"Agent {agent}")
         for agent, colour in enumerate(PALETTE[:agents])
     ]
     figure.legend(
-        handles=dots,
-        loc="outside lower center",
-        ncols=8,
-        title=textwrap.fill(title, 90),
-        columnspacing=0.6,
-        handletextpad=0,
-    )
+        handles=dots, loc="outside lower center", ncols=8, title=textwrap.fill(title, 90),
+        columnspacing=0.6, handletextpad=0,
+    )  # fmt: skip
     return figure
 
 
@@ -108,7 +109,7 @@ def _frames(centres: Array, agents: int, layout: Map, place: str, title: str) ->
     counter = axes.set_title("Step", animated=True)
     canvas.draw()
     floor, frames = canvas.copy_from_bbox(figure.bbox), []
-    for step in range(len(centres)):
+    for step in _spaced(centres, GIF_FRAMES):
         canvas.restore_region(floor)
         counter.set_text(f"Step {step}")
         axes.draw_artist(counter)

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 
 from iblgrid.plots import style
 from iblgrid.plots.maps import ROOM_COLOUR, WALL_COLOUR, draw_floor, fill_cells, label_cell
-from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, styled
+from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, panel_grid, styled
 from iblgrid.worlds.maps import NOWHERE, Map
 
 VIEW_COLOURS = {"local": style.BLUE, "relative": style.VERMILION, "merged": style.GREEN}
@@ -76,7 +76,7 @@ def territories(heatmap: pd.DataFrame, layout: Map, title: str) -> Figure:
     parts = figure.subfigures(len(views), squeeze=False)[:, 0]
     for part, view in zip(parts, views, strict=True):
         counts = heatmap[heatmap["view"] == view]
-        panels = part.subplots(rows, columns, squeeze=False).ravel()
+        panels = panel_grid(part, agents, columns)
         for axes, (agent, cells) in zip(panels, counts.groupby("agent"), strict=False):
             tasks = np.where(layout.walls, np.nan, 0)
             tasks[cells["y"], cells["x"]] = cells["tasks"]
@@ -84,8 +84,6 @@ def territories(heatmap: pd.DataFrame, layout: Map, title: str) -> Figure:
             axes.set(xticks=[], yticks=[])
             axes.set_title(f"Agent {agent}", size="small", pad=2)
             axes.spines[:].set(visible=True, color=WALL_COLOUR, linewidth=0.6)
-        for spare in panels[agents:]:
-            spare.set_visible(False)
         part.colorbar(image, ax=panels, label="Tasks", shrink=0.9, pad=0.015)
         part.suptitle(f"{view.capitalize()} view", x=0.01, ha="left")
     figure.supxlabel(f"{title}. Tasks in the measured episodes of one run.", size="small")

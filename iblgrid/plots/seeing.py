@@ -47,11 +47,8 @@ def views(settings: Rooms) -> Figure:
     scene, (x, y), radius = panels["scene"], AGENTS[0], settings.window // 2
     draw_floor(scene, layout.walls)
     cells = world.crowd.cell
-    for bit, where in {
-        TASKS: np.flatnonzero(world.task),
-        OTHERS: cells[1:],
-        SELF: cells[:1],
-    }.items():
+    contents = {TASKS: np.flatnonzero(world.task), OTHERS: cells[1:], SELF: cells[:1]}
+    for bit, where in contents.items():
         fill_cells(scene, where, layout.width, CHANNELS[bit][1])
     window = (x - radius, y - radius), settings.window, settings.window
     scene.add_patch(Rectangle(*window, fill=False, color=style.VERMILION, zorder=3))

@@ -1,7 +1,7 @@
 """The look that all figures share, and how they are saved."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -23,6 +23,20 @@ BLUE, SKY, VERMILION, ORANGE = "#0072B2", "#56B4E9", "#D55E00", "#E69F00"
 GREEN, PURPLE, YELLOW, BLACK = "#009E73", "#CC79A7", "#F0E442", "#222222"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, SKY, ORANGE, BLACK, YELLOW)
 GREY, PALE = "#777777", "#E8E8E8"
+# Each learner, model or yardstick has one name and one colour in every figure.
+PLAYERS = {
+    "people": ("People", BLACK),
+    "chance": ("Chance", GREY),
+    "ibl": ("IBL", BLUE),
+    "ibl-untuned": ("IBL, untuned", SKY),
+    "ibl-view": ("IBL, DQN's view", PURPLE),
+    "dqn": ("DQN", VERMILION),
+    "q": ("Q-learning", GREEN),
+    "habit": ("Habit", ORANGE),
+    "q+habit": ("Q with habit", PURPLE),
+    "random": ("Random", GREY),
+    "planner": ("Planner", BLACK),
+}
 
 STYLE: Any = {
     **sns.axes_style("ticks"),
@@ -70,11 +84,8 @@ def band(axes: Axes, curve: pd.DataFrame, colour: Any, **line: Any) -> None:
     axes.fill_between(
         curve["episode"], curve["ci_low"], curve["ci_high"], color=colour, alpha=0.15, linewidth=0
     )
-    lone = {"marker": "o"} if len(curve) == 1 else {}
-    sns.lineplot(
-        curve, x="episode", y="mean", estimator=None, color=colour, legend=False, ax=axes,
-        **line | lone,
-    )  # fmt: skip
+    marker = "o" if len(curve) == 1 else None
+    axes.plot(curve["episode"], curve["mean"], color=colour, marker=marker, **line)
 
 
 def log_scale(axes: Axes, *which: str) -> None:
@@ -83,6 +94,14 @@ def log_scale(axes: Axes, *which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
     axes.minorticks_off()
+
+
+def panel_grid(figure: Any, count: int, columns: int, **sharing: bool) -> list[Axes]:
+    """So many panels, row by row."""
+    panels = figure.subplots(-(-count // columns), columns, squeeze=False, **sharing).ravel()
+    for spare in panels[count:]:
+        spare.set_visible(False)
+    return list(panels[:count])
 
 
 def interval_note(table: pd.DataFrame) -> str:
@@ -100,14 +119,8 @@ def save_figure(figure: matplotlib.figure.Figure, path: Path) -> None:
 
 
 @styled
-def save_figures(
-    figures: Mapping[str, Callable[[], matplotlib.figure.Figure]],
-    folder: Path,
-    format: str,
-    warning: str | None,
-) -> None:
-    for name, draw in figures.items():
-        figure = draw()
-        if warning:
-            figure.suptitle(f"Provisional ({warning})", color=VERMILION, fontsize="small")
-        save_figure(figure, folder / f"{name}.{format}")
+def draw_and_save(draw: Callable[[], Any], path: Path, provisional: str | None) -> None:
+    figure = draw()
+    if provisional:
+        figure.suptitle(f"Provisional ({provisional})", color=VERMILION, fontsize="small")
+    save_figure(figure, path)

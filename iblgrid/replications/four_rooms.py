@@ -20,10 +20,11 @@ from iblgrid.replications.four_rooms_claims import (
 )
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
+from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.measures import heatmap, measured
+from iblgrid.study.measures import measured
 from iblgrid.study.results import ResultTables
-from iblgrid.study.study import Figures, Study, Tables
+from iblgrid.study.study import Study, Tables
 from iblgrid.worlds.rooms import Rooms
 
 FACTORS: dict[str, list[Any]] = {"experiment": EXPERIMENTS, "view": VIEWS}
@@ -82,9 +83,8 @@ class FourRooms(Study):
         if results.has("heatmap"):
             first = results.table("heatmap").query("map == 0 and replicate == 0")
             for number, (experiment, views) in HEATMAPS.items():
-                if len(
-                    counts := first[(first["experiment"] == experiment) & first["view"].isin(views)]
-                ):
+                counts = first[(first["experiment"] == experiment) & first["view"].isin(views)]
+                if len(counts):
                     draw = partial(rooms.territories, counts, layout, TITLES[experiment])
                     figures[f"figure-{number:02}-territories"] = draw
         return figures
@@ -119,10 +119,9 @@ def _history(world: Rooms, team: pd.DataFrame) -> dict[str, pd.Series]:
 def _territory(world: Rooms, batch: Batch) -> dict[str, pd.Series]:
     layout = world.layout(0)
     unbalanced = territory.unbalanced(measured(batch, batch.episodes), len(layout.names))
-    counts = heatmap(batch)
-    if counts is None:
+    if (counts := batch.heatmap) is None:
         return {"unbalanced": unbalanced}
-    counts["room"] = layout.place[counts["y"] * layout.width + counts["x"]]
+    counts = counts.assign(room=layout.place[counts["y"] * layout.width + counts["x"]])
     shares = territory.room_shares(counts, RUN_KEYS)
     metrics = {
         "unbalanced": unbalanced,

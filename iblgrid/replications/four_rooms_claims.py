@@ -48,14 +48,8 @@ def t2(mean: Evidence) -> Parts:
 
 def t3(mean: Evidence) -> Parts:
     # The spawns lie two to a room, so that follows from the rest.
-    static = Thesis(mean, STATIC)
-    return {
-        f"{view}: the least share in the nearest room is over half": static(
-            "least_home_share", view
-        )
-        - 0.5
-        for view in VIEWS
-    }
+    static, label = Thesis(mean, STATIC), "the least share in the nearest room is over half"
+    return {f"{view}: {label}": static("least_home_share", view) - 0.5 for view in VIEWS}
 
 
 def t6(mean: Evidence) -> Parts:

@@ -9,24 +9,26 @@ from iblgrid.analysis.intervals import EFFECT, RUN_KEYS, contrast, summarise
 from iblgrid.replications.comparison_design import DESIGN, MIXED, PROBED, PROBES
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
+from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.measures import run_curves
 from iblgrid.study.results import ResultTables
-from iblgrid.study.study import Figures, Study, Tables
+from iblgrid.study.study import Study, Tables
 
 FINAL = 0.1  # of the episodes, in the target world
 SHARES = {"quarter": 0.25, "half": 0.5}  # of the planner's score
 BEFORE, AFTER, RECOVERY_WINDOW = 0.1, 0.05, 0.02  # shares of the episodes, around a replacement
 RECOVERED = 0.9  # of the level before it
 CELL = ["world", "rewards", "spawn", "fov"]
+COST = ["seconds", "microseconds_a_decision"]
 COMPARED = (
     *("coordination", "final_coordination", "tasks", "episodes_to_quarter", "episodes_to_half"),
     *("efficiency", "wall_collisions", "agent_collisions", "specialization", "division_of_labour"),
 )
-PAIRS = [("ibl", other) for other in ("dqn", "q", "ibl-untuned", "ibl-view", "random")]
-PAIRS += [("dqn", "random"), ("ibl-view", "dqn")]
-PAIRS += [(team, pure) for team in MIXED for pure in ("ibl", "dqn")] + [
-    ("ibl+novice", "dqn+novice")
+PAIRS = [
+    *(("ibl", other) for other in ("dqn", "q", "ibl-untuned", "ibl-view", "random")),
+    *(("dqn", "random"), ("ibl-view", "dqn")),
+    *((team, pure) for team in MIXED for pure in ("ibl", "dqn")),
+    ("ibl+novice", "dqn+novice"),
 ]
 # The merged view's tasks after 25,000 episodes. A test holds them to data/four-rooms/summary.csv.
 THESIS_TASKS = {"static": 550.2, "dynamic": 279.2}
@@ -35,12 +37,8 @@ THESIS_TASKS = {"static": 550.2, "dynamic": 279.2}
 class IblVsDqn(Study):
     design = DESIGN
     headline = (
-        "coordination",
-        "final_coordination",
-        "tasks",
-        "episodes_to_half",
-        "agent_collisions",
-        "division_of_labour",
+        *("coordination", "final_coordination", "tasks"),
+        *("episodes_to_half", "agent_collisions", "division_of_labour"),
     )
     omitted = ("heatmap",)
     closing = "overview"
@@ -61,19 +59,14 @@ class IblVsDqn(Study):
 
     def more_tables(self, batch: Batch) -> Tables:
         world = batch.condition.world
-        curves = run_curves(batch).rename(columns={world.score: "score"})
-        cost = [
-            (
-                run.map,
-                run.replicate,
-                played.seconds,
-                1e6 * played.seconds / played.records["steps"].sum(),
-            )
-            for run, played in batch.played
-        ]
+        curves = batch.curves.rename(columns={world.score: "score"})
+        cost = []
+        for run, played in batch.played:
+            each = 1e6 * played.seconds / played.records["steps"].sum()
+            cost.append((run.map, run.replicate, played.seconds, each))
         return {
             "_curves": curves[[*RUN_KEYS, "episode", "score"]].assign(length=world.length),
-            "_cost": pd.DataFrame(cost, columns=[*RUN_KEYS, "seconds", "microseconds_a_decision"]),
+            "_cost": pd.DataFrame(cost, columns=[*RUN_KEYS, *COST]),
         }
 
     def relative_metrics(self, runs: pd.DataFrame, tables: Tables) -> pd.DataFrame:
@@ -98,18 +91,17 @@ class IblVsDqn(Study):
         return found[list(columns)].astype(float).set_axis(runs.index)
 
     def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
-        runs = tables["runs"].join(self.relative_metrics(tables["runs"], tables))
+        runs = tables["runs"]
         metrics = list(runs.columns[runs.columns.get_loc("replicate") + 1 :])
         curves = _pooled(tables["_curves"])
-        cost = ["seconds", "microseconds_a_decision"]
-        costs = summarise(_pooled(tables["_cost"]), ["setting", "learner"], cost)
+        costs = summarise(_pooled(tables["_cost"]), ["setting", "learner"], COST)
         return {
             "overview": summarise(_pooled(runs), ["setting", "learner"], metrics),
             "pooled_curves": summarise(curves, ["setting", "learner", "episode"], ["score"]),
             "contrasts": _contrasts(finished, [*COMPARED, "novice_loss", "episodes_to_recover"]),
             # Times differ from one run of the study to the next, so they are kept apart.
             "timing/cost": costs,
-            "timing/contrasts": _contrasts(tables["_cost"], cost),
+            "timing/contrasts": _contrasts(tables["_cost"], COST),
         }
 
     def figures(self, results: ResultTables) -> Figures:

@@ -10,9 +10,10 @@ from iblgrid.analysis.claims import Evidence, judge
 from iblgrid.replications.specialization import CLAIMS, FACTORS, early_coordination
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design, Part
+from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
-from iblgrid.study.study import Figures, Study, Tables
+from iblgrid.study.study import Study, Tables
 
 TWO_WAYS: dict[str, list[Any]] = {  # the default first
     "placement": ["clustered", "spread"],
@@ -33,18 +34,18 @@ VERDICTS = ["supported", "unclear", "contradicted"]
 
 # Half of the 64 combinations: those that depart from the defaults an even number of times. Any
 # five readings are then still fully crossed, so that no reading's effect is mixed with another's.
-HALF = [ways for ways in product((0, 1), repeat=len(TWO_WAYS)) if sum(ways) % 2 == 0]
+HALF = [
+    dict(zip(TWO_WAYS, ways, strict=True))
+    for ways in product((0, 1), repeat=len(TWO_WAYS))
+    if sum(ways) % 2 == 0
+]
 
 
 class Sensitivity(Study):
     design = Design(
         name="sensitivity",
         parts=[
-            Part(
-                factors={
-                    name: [TWO_WAYS[name][way]] for name, way in zip(TWO_WAYS, ways, strict=True)
-                }
-            )
+            Part(factors={name: [TWO_WAYS[name][way]] for name, way in ways.items()})
             for ways in HALF
         ],
         factors={"credit": list(CREDIT)} | FACTORS,
@@ -103,8 +104,6 @@ def robustness(claims: pd.DataFrame) -> pd.DataFrame:
     )
     shares = support_by_reading(claims).groupby(["claim", "reading"], sort=False)["share"]
     sway = (shares.max() - shares.min()).fillna(0).unstack()
-    table["decided_by"], table["sway"] = (
-        sway.idxmax(axis=1).where(sway.max(axis=1) > 0),
-        sway.max(axis=1),
-    )
+    table["decided_by"] = sway.idxmax(axis=1).where(sway.max(axis=1) > 0)
+    table["sway"] = sway.max(axis=1)
     return table.reset_index()

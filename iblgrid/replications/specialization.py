@@ -10,9 +10,10 @@ from iblgrid.analysis.intervals import RUN_KEYS
 from iblgrid.analysis.metrics import min_max
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
+from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
-from iblgrid.study.study import Figures, Study, Tables
+from iblgrid.study.study import Study, Tables
 from iblgrid.worlds.targets import Targets
 
 REWARDS = ["dirichlet", "uniform"]
@@ -177,10 +178,8 @@ class Specialization(Study):
         from iblgrid.plots import maps, specialization
 
         condition = results.manifest.conditions[0]
-        world, first = (
-            condition.world.model_copy(update={"rewards": "dirichlet"}),
-            condition.maps[0],
-        )
+        world = condition.world.model_copy(update={"rewards": "dirichlet"})
+        first = condition.maps[0]
         assert isinstance(world, Targets)
         figures = {
             "figure-1-map": partial(maps.world_map, world, first),

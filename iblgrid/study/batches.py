@@ -1,5 +1,6 @@
 """Stored runs as DataFrames, a few at a time, so that memory does not grow with the study."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from iblgrid.analysis.intervals import RUN_KEYS
 from iblgrid.analysis.metrics import team_episodes
 from iblgrid.study.condition import Condition, Run
 from iblgrid.study.manifest import Manifest
@@ -42,7 +44,7 @@ class Batch:
         if world.score == "tasks":
             columns["tasks"] = columns["reward"].astype(int)
         # Each map numbers its own places, and NOWHERE picks the last entry here.
-        named = [world.layout(run.map).names for run in runs]
+        named = [run.layout.names for run in runs]
         names = sorted(set().union(*named))
         codes = [np.array([*map(names.index, some), NOWHERE], np.int32) for some in named]
         places = np.concatenate(
@@ -56,6 +58,35 @@ class Batch:
     def team(self) -> pd.DataFrame:
         """The team's result in each episode."""
         return team_episodes(self.episodes).reset_index()
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Each run's means in bins of episodes. A bin is named by its first episode."""
+        team, world = self.team, self.condition.world
+        # A short run gets fewer bins, of ten episodes where it can.
+        width = max(math.ceil(world.episodes / world.curve_bins), min(10, world.episodes // 10))
+        bins = team.assign(episode=team["episode"] // width * width)
+        bins = bins.groupby([*RUN_KEYS, "episode"])
+        return bins.mean().join(bins.std(ddof=0).add_suffix(" sd")).reset_index()
+
+    @cached_property
+    def heatmap(self) -> pd.DataFrame | None:
+        """Each agent's tasks on each cell of the rooms, in the measured episodes.
+
+        An unfinished run gives what it has of them, or else all of its episodes so far.
+        """
+        world, tables = self.condition.world, []
+        for run, played in self.played:
+            if marks := [mark for mark in played.tallies if mark <= world.length]:
+                start = world.length - world.measured
+                before = played.tallies.get(start, 0) if start < max(marks) else 0
+                layout = run.layout
+                tasks = played.tallies[max(marks)] - before
+                agent, cell = np.nonzero(np.broadcast_to(layout.place != NOWHERE, tasks.shape))
+                y, x = np.divmod(cell, layout.width)
+                counts = {"agent": agent, "x": x, "y": y, "tasks": tasks[agent, cell]}
+                tables.append(pd.DataFrame({"map": run.map, "replicate": run.replicate} | counts))
+        return pd.concat(tables, ignore_index=True) if tables else None
 
 
 def batches(manifest: Manifest, store: Store, condition: Condition) -> Iterator[Batch]:

@@ -26,6 +26,10 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
+def seed_from(*parts: Any) -> np.random.SeedSequence:
+    return np.random.SeedSequence(int(digest(*parts), 16))
+
+
 def described(settings: WorldSettings | Learner) -> dict[str, Any]:
     return {"name": settings.name, **settings.model_dump(mode="json")}
 
@@ -106,6 +110,10 @@ class Run:
         return self.condition.world.length
 
     @property
+    def layout(self) -> Map:
+        return self.condition.world.layout(self.map)
+
+    @property
     def episode_size(self) -> int:
         """The most decisions in an episode, as a rough measure of work."""
         return self.condition.world.agents * self.condition.world.max_steps
@@ -127,9 +135,7 @@ class Run:
 
     def _seed(self, *keys: Any) -> np.random.SeedSequence:
         world = _departures(self.condition.world)
-        return np.random.SeedSequence(
-            int(digest(self.seed, world, self.map, self.replicate, *keys), 16)
-        )
+        return seed_from(self.seed, world, self.map, self.replicate, *keys)
 
     def __str__(self) -> str:
         return f"{self.condition} map={self.map} replicate={self.replicate}".strip()

@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from iblgrid.files import replacing
+from iblgrid.analysis.metrics import COLLISIONS
+from iblgrid.errors import IblgridError
+from iblgrid.files import DamagedFile, replacing
 from iblgrid.study.condition import Level
 from iblgrid.study.names import for_csv, from_csv
 
 RECORDS = ["map", "replicate", "episode", "agent", "reward", "steps"]
-COLLISIONS = ["wall_collisions", "agent_collisions"]
 PLACES = {"target": ["target"], "room": ["tasks", "room"]}
 
 
@@ -30,7 +31,13 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
     # Only an empty field is missing: a level may well be called "none".
     types = dict.fromkeys(map(for_csv, text_columns), "str") | {"reward": "float"}
-    table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=types)
+    again = "the command that made this folder writes it when it runs to its end"
+    try:
+        table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=types)
+    except FileNotFoundError:
+        raise IblgridError(f"there is no {path}; {again}, if it has such a table") from None
+    except ValueError:
+        raise DamagedFile(f"{path} is damaged; {again}") from None
     for column in table.select_dtypes(exclude=["number", "bool"]):
         escaped = {text: from_csv(text) for text in table[column].unique() if str(text)[0] == "'"}
         table[column] = table[column].replace(escaped) if escaped else table[column]

@@ -51,11 +51,8 @@ class Dispatch(Generic[Order, Result]):
                 return
             for future in wait(in_flight, TICK_SECONDS, FIRST_COMPLETED).done:
                 bundle, (results, seconds) = in_flight.pop(future), future.result()
-                self.orders = (
-                    chain(bundle[len(results) :], self.orders)
-                    if bundle[len(results) :]
-                    else self.orders
-                )
+                if undone := bundle[len(results) :]:
+                    self.orders = chain(undone, self.orders)
                 if not self.workers.share_memory:
                     fitting = int(BUNDLE_SECONDS * len(results) / max(seconds, 1e-6))
                     self.bundle = min(max(fitting, 1), LARGEST_BUNDLE)

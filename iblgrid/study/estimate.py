@@ -15,12 +15,8 @@ def estimate_seconds(manifest: Manifest, jobs: int) -> float:
     few = len(manifest.conditions) <= MOST_SAMPLES
 
     def sort(run: Run) -> object:
-        condition = run.condition
-        return (
-            condition.identity
-            if few
-            else (condition.world.name, *(s.name for s in condition.seats))
-        )
+        kinds = run.condition.world.name, *(seat.name for seat in run.condition.seats)
+        return run.condition.identity if few else kinds
 
     examples = {sort(run): run for run in reversed(runs)}
     pace = {key: _seconds_an_episode(run) for key, run in examples.items()}

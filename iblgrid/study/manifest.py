@@ -8,12 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from iblgrid.errors import IblgridError
-from iblgrid.files import FORMAT, DamagedFile, replacing, require_known_format
+from iblgrid.files import FORMAT, replacing
 from iblgrid.study.condition import Condition, Run
 from iblgrid.study.design import Design
+from iblgrid.study.folder import DESCRIPTIONS, description
 
-MANIFEST = "manifest.json"
 PACKAGES = ("iblgrid", "numba", "numpy", "pandas", "pyibl", "scipy")
 
 
@@ -28,18 +27,10 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        path = folder / MANIFEST
-        if not path.is_file():
-            raise IblgridError(f"{folder} is not a results folder: it has no {MANIFEST}")
-        try:
-            stored = json.loads(path.read_bytes())
-            require_known_format(path, stored)
+        with description(folder, "design") as stored:
             design = Design(**stored["design"])
-            return cls(
-                design, [Condition.from_json(c, design.own_maps) for c in stored["conditions"]]
-            )
-        except (AttributeError, LookupError, OSError, TypeError, ValueError):
-            raise DamagedFile(f"{path} is damaged") from None
+            conditions = [Condition.from_json(c, design.own_maps) for c in stored["conditions"]]
+            return cls(design, conditions)
 
     def write(self, folder: Path) -> None:
         head = {
@@ -50,7 +41,7 @@ class Manifest:
         # A line for each condition, which keeps a large design readable.
         lines = [f"{json.dumps(name)}: {json.dumps(value)}," for name, value in head.items()]
         conditions = ",\n".join(json.dumps(condition.json) for condition in self.conditions)
-        with replacing(folder / MANIFEST) as path:
+        with replacing(folder / DESCRIPTIONS["design"]) as path:
             text = "\n".join(["{", *lines, '"conditions": [', conditions, "]}\n"])
             path.write_text(text, encoding="utf-8")
 

@@ -82,9 +82,8 @@ class Display(Listener):
         """A log file cannot show a moving bar, so it gets a line at each checkpoint."""
         if not (self.console.is_terminal or self.console.is_jupyter):
             study = self.bar.tasks[0]
-            left = (
-                f", about {study.time_remaining / 60:.0f} min left" if study.time_remaining else ""
-            )
+            seconds = study.time_remaining
+            left = f", about {seconds / 60:.0f} min left" if seconds else ""
             self._say(f"{run}: {_note(run, records)}; study {study.percentage:.0f}%{left}")
 
     def refresh(self, *, now: bool = False) -> None:

@@ -67,12 +67,10 @@ class Resolution:
         agents = self.world.agents
         if found := self._find("team", "learner"):
             kinds = listed(found[1]) if found[0] == "team" else [found[1]] * agents
+        elif self.saved:
+            kinds = [seat.name for seat in self.saved.condition.seats]
         else:
-            kinds = (
-                [seat.name for seat in self.saved.condition.seats]
-                if self.saved
-                else ["ibl"] * agents
-            )
+            kinds = ["ibl"] * agents
         if len(kinds) != agents:
             whose = "the team" if found or not self.saved else f"the team in {self.saved.path}"
             raise IblgridError(f"{whose} has {len(kinds)} seats, but the world has {agents} agents")

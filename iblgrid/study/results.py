@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from iblgrid.analysis.intervals import RUN_KEYS
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.study.condition import Level, Run
 from iblgrid.study.csvfiles import read_csv
@@ -34,17 +35,9 @@ class ResultTables:
         return (self.folder / f"{name}.csv").exists()
 
     def table(self, name: str) -> pd.DataFrame:
-        path = self.folder / f"{name}.csv"
-        if not path.exists():
-            raise IblgridError(f"there is no {path}")
-        levels = [
-            pair for condition in self.manifest.conditions for pair in condition.levels.items()
-        ]
+        levels = (pair for each in self.manifest.conditions for pair in each.levels.items())
         words = {factor for factor, level in levels if isinstance(level, str)}
-        try:
-            return read_csv(path, [*words, "target", "room"])
-        except ValueError:
-            raise IblgridError(f"{path} is damaged; running the study again writes it") from None
+        return read_csv(self.folder / f"{name}.csv", [*words, "target", "room"])
 
     @cached_property
     def episodes(self) -> pd.DataFrame:
@@ -78,17 +71,14 @@ class ResultTables:
     def find_run(self, /, **keys: Level) -> Run:
         """The first run that has these levels, and this `map` and `replicate` if they are given."""
         conditions = self.manifest.conditions
-        for factor in keys.keys() - {"map", "replicate"}:
+        for factor in keys.keys() - RUN_KEYS:
             if factor not in self.factors:
                 raise unknown("factor", factor, self.factors)
             levels = list(dict.fromkeys(c.levels[factor] for c in conditions if factor in c.levels))
             level = match_level(factor, keys[factor], levels)
             conditions = [c for c in conditions if c.levels.get(factor) == level]
         for run in (run for condition in conditions for run in self.manifest.runs(condition)):
-            if (run.map, run.replicate) == (
-                keys.get("map", run.map),
-                keys.get("replicate", run.replicate),
-            ):
+            if all(keys.get(key, getattr(run, key)) == getattr(run, key) for key in RUN_KEYS):
                 return run
         asked = " ".join(f"{name}={value}" for name, value in keys.items())
         raise IblgridError(f"{self.folder} has no run with {asked}")

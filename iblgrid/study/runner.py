@@ -38,11 +38,8 @@ def play_missing(manifest: Manifest, store: Store, options: Options) -> list[str
     for run in runs:
         stored = store.load(run, any_source=options.carry_on)
         played[run.name] = min(len(stored.records), run.length) if stored else 0
-        if (
-            options.save_teams
-            and played[run.name] == run.length
-            and not store.team_path(run).exists()
-        ):
+        finished = played[run.name] == run.length
+        if options.save_teams and finished and not store.team_path(run).exists():
             played[run.name] = 0
     # Longest first, so that no core is left alone with a long run at the end.
     missing = [run for run in runs if played[run.name] < run.length]

@@ -7,12 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from iblgrid.agents.base import Engine, Learner
 from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
-from iblgrid.files import FORMAT, read_archive, replacing, write_archive
+from iblgrid.files import FORMAT, damaged_if_unusable, read_archive, replacing, write_archive
 from iblgrid.study.condition import Condition, Run, described
 from iblgrid.worlds.base import WorldSettings
 from iblgrid.worlds.maps import Map
@@ -55,10 +53,7 @@ class SavedTeam:
 
         They keep their own random draws, so that runs from one file are independent.
         """
-        arrays = {k: v if k.endswith(OWN_DRAWS) else self.arrays[k] for k, v in fresh.items()}
-        for name in filter(lambda name: name.endswith(".epsilon"), arrays):
-            arrays[name] = np.minimum(arrays[name], fresh[name])
-        return arrays
+        return self.arrays | {name: own for name, own in fresh.items() if name.endswith(OWN_DRAWS)}
 
 
 def shape(
@@ -92,15 +87,15 @@ def _read(path: Path, modified: int) -> tuple[Condition, int, Engine, dict[str, 
     header, arrays = read_archive(path)
     if "team" not in header:
         raise IblgridError(f"{path} is not a saved team")
-    team = header["team"]
-    own_maps = (parse_map(team["own_map"]),) if team["own_map"] else ()
-    condition = Condition.from_json(team["condition"], own_maps)
-    return condition, 0 if own_maps else team["map"], team["engine"], arrays
+    with damaged_if_unusable(path):
+        team = header["team"]
+        own_maps = (parse_map(team["own_map"]),) if team["own_map"] else ()
+        condition = Condition.from_json(team["condition"], own_maps)
+        return condition, 0 if own_maps else int(team["map"]), team["engine"], arrays
 
 
 def write_team(path: Path, run: Run, arrays: dict[str, Array]) -> None:
-    world = run.condition.world
-    own_map = str(world.layout(run.map)) if world.own_maps else None
+    own_map = str(run.layout) if run.condition.world.own_maps else None
     team = {
         "condition": run.condition.json,
         "map": run.map,

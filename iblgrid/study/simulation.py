@@ -12,7 +12,7 @@ import numpy as np
 
 from iblgrid.agents.base import Seat
 from iblgrid.compiled.arrays import Array
-from iblgrid.compiled.snapshot import restored, snapshot
+from iblgrid.compiled.snapshot import UnsoundState, restored, snapshot
 from iblgrid.episode import Log, play
 from iblgrid.errors import IblgridError, RunFailed
 from iblgrid.study.condition import Run
@@ -62,34 +62,35 @@ class Simulation:
         self.seats = [restored(seat, f"seat{n}", arrays) for n, seat in enumerate(self.seats)]
 
     def load(self, team: SavedTeam) -> None:
-        self._restore_team(team.learned(self.team_state()))
+        fresh = self.team_state()
+        with _sound(f"the team in {team.path}"):
+            self._restore_team(team.learned(fresh))
+        for name, array in self.team_state().items():
+            if name.endswith(".epsilon"):  # a trained agent explores no more than it did
+                np.minimum(array, fresh[name], out=array)
 
     def resume(self, before: Played) -> None:
         marks, count = self.run.condition.world.marks, len(before.records)
         self.records[:count] = before.records
         tallies = {mark: tally for mark, tally in before.tallies.items() if mark in marks}
         self.played = Played(self.records[:count], before.seconds, tallies, dict(before.films))
-        self.world = restored(self.world, "world", before.state)
-        self._restore_team(before.state)
+        with _sound(f"the checkpoint of the run {self.run}"):
+            self.world = restored(self.world, "world", before.state)
+            self._restore_team(before.state)
 
     def play(self, until: int, seconds: float = np.inf, watch: Watcher | None = None) -> None:
         """Play up to episode `until`, or stop at the first chance after so many seconds."""
         condition, played = self.run.condition, self.played
         frozen = [learner.frozen for learner in condition.seats]
-        marks, novice_episode = (
-            condition.world.marks,
-            condition.lineup.novice_episode(self.run.length),
-        )
-        filmed = condition.lineup.filmed(self.run.length) | {
-            condition.world.episodes - 1,
-            until - 1,
-        }
+        lineup, marks = condition.lineup, condition.world.marks
+        novice_episode = lineup.novice_episode(self.run.length)
+        filmed = lineup.filmed(self.run.length) | {condition.world.episodes - 1, until - 1}
         # A Python seat can take seconds over an episode.
         batch = max(1, BATCH_STEPS // self.world.max_steps) if self.run.is_compiled else 1
         self.seats = play(self.world, self.seats, Log.blank(self.world, 0, 0))  # which compiles
         deadline = time.monotonic() + seconds
         while (first := len(played.records)) < until:
-            if first == novice_episode and (seat := condition.lineup.novice_seat) is not None:
+            if first == novice_episode and (seat := lineup.novice_seat) is not None:
                 self.seats[seat] = self._novice(seat, "novice")
             end = min(s for s in (*marks, novice_episode or 0, until, first + batch) if s > first)
             reels = [episode for episode in filmed if first <= episode < end]
@@ -106,6 +107,14 @@ class Simulation:
             if time.monotonic() > deadline:
                 break
         self.seats = [seat.prepared(0) for seat in self.seats]  # in which a failed seat says so
+
+
+@contextmanager
+def _sound(what: str) -> Iterator[None]:
+    try:
+        yield
+    except UnsoundState as part:
+        raise IblgridError(f"{what} is damaged, at {part}") from None
 
 
 @dataclass(frozen=True)
@@ -129,9 +138,8 @@ def advance(stretch: Stretch, watch: Watcher | None = None) -> Played:
         simulation.play(run.length, stretch.seconds if run.is_storable else np.inf, watch)
     played = simulation.played
     if len(played.records) < run.length:
-        played.tallies |= (
-            {len(played.records): simulation.world.tally} if run.condition.world.marks else {}
-        )
+        if run.condition.world.marks:
+            played.tallies[len(played.records)] = simulation.world.tally
         played.state = snapshot(simulation.world, "world") | simulation.team_state()
     elif stretch.keep_team:
         played.state = simulation.team_state()

@@ -1,25 +1,16 @@
 """The stored runs of a results folder: one archive a run, and two checkpoints while it lasts."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from iblgrid.compiled.arrays import Array
 from iblgrid.errors import IblgridError
-from iblgrid.files import (
-    FORMAT,
-    UNFINISHED,
-    DamagedFile,
-    read_archive,
-    replacing,
-    write_archive,
-)
+from iblgrid.files import FORMAT, replacing, write_archive
 from iblgrid.source import source_hash
 from iblgrid.study.condition import Run
-from iblgrid.study.manifest import MANIFEST, Manifest
+from iblgrid.study.folder import AFRESH, claimed, read_work
+from iblgrid.study.manifest import Manifest
 from iblgrid.study.names import for_file
 from iblgrid.study.saved import write_team
 from iblgrid.study.simulation import Played
@@ -28,29 +19,8 @@ TABLES = (
     *("episodes", "runs", "summary", "claims", "contrasts", "curves", "heatmap", "sample"),
     *("robustness", "overview", "pooled_curves", "timing/cost", "timing/contrasts"),
 )
+CONTENTS = ("runs/*-*-*.npz", "teams/*-map-*.npz", *(f"{name}.csv" for name in TABLES))
 STATE, TALLY, FILM = "state/", "tally/", "film/"
-AFRESH = "use another --out, or add --fresh to discard it"
-
-log = logging.getLogger("iblgrid")
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Make a results folder, and keep other commands from running in it."""
-    lock = FileLock(folder / "runs" / ".lock", timeout=0)
-    try:
-        (folder / "runs").mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise IblgridError(f"another iblgrid is running in {folder}") from None
-    except OSError as error:
-        raise IblgridError(f"cannot write to {folder}: {error.strerror}") from None
-    try:
-        for path in folder.rglob(f".*{UNFINISHED}"):  # left by a kill
-            path.unlink()
-        yield
-    finally:
-        lock.release()
 
 
 class Store:
@@ -62,29 +32,13 @@ class Store:
     @contextmanager
     def claimed(self, manifest: Manifest, *, fresh: bool) -> Iterator[None]:
         """Hold the folder for one design, which must include whatever is stored there."""
-        if (self.folder / "fit.json").exists():
-            raise IblgridError(f"{self.folder} holds a fit; use another --out")
-        with locked(self.folder):
-            if not fresh:
-                self._check(manifest)
-            for path in self._contents() if fresh else ():
-                path.unlink()
+
+        def conflicts() -> Iterator[str]:
+            return manifest.conflicts(Manifest.read(self.folder))
+
+        with claimed(self.folder, "design", CONTENTS, conflicts, fresh=fresh):
             manifest.write(self.folder)
             yield
-
-    def _contents(self) -> list[Path]:
-        """The files that iblgrid writes here. The manifest is last, as it explains the others."""
-        patterns = "runs/*-*-*.npz", "teams/*-map-*.npz", "figures/figure-*"
-        paths = [path for pattern in patterns for path in self.folder.glob(pattern)]
-        paths += [*(self.folder / f"{name}.csv" for name in TABLES), self.folder / MANIFEST]
-        return [path for path in paths if path.exists()]
-
-    def _check(self, manifest: Manifest) -> None:
-        if (self.folder / MANIFEST).exists():
-            for conflict in manifest.conflicts(Manifest.read(self.folder)):
-                raise IblgridError(f"{self.folder} holds another design ({conflict}); {AFRESH}")
-        elif contents := self._contents():
-            raise IblgridError(f"{contents[0]} is from an unknown design; {AFRESH}")
 
     def has_runs(self) -> bool:
         return any(self.runs.glob("*.npz"))
@@ -110,10 +64,9 @@ class Store:
         arrays |= {f"{TALLY}{mark}": tally for mark, tally in played.tallies.items()}
         arrays |= {f"{FILM}{episode}": film for episode, film in sorted(played.films.items())}
         if len(played.records) < run.length:
+            arrays |= {STATE + name: array for name, array in played.state.items()}
             with replacing(checkpoint) as path:
-                write_archive(
-                    path, header, arrays | {STATE + k: v for k, v in played.state.items()}
-                )
+                write_archive(path, header, arrays)
                 if checkpoint.exists() and checkpoint not in self.damaged:
                     checkpoint.replace(earlier)
             self.damaged.discard(checkpoint)
@@ -145,33 +98,25 @@ class Store:
         self, run: Run, paths: list[Path], skip: tuple[str, ...], any_source: bool
     ) -> Iterator[Played]:
         for path in paths:
-            if path in self.damaged:
+            if path in self.damaged or not path.exists():
                 continue
-            try:
-                header, arrays = read_archive(path, skip)
-            except FileNotFoundError:
-                continue
-            except DamagedFile as damage:
+            if not (stored := read_work(path, None if any_source else source_hash(), skip)):
                 self.damaged.add(path)
-                log.warning("%s, so it is not used", damage)
                 continue
+            header, arrays = stored
             if header["run"] != _describe(run):
                 raise IblgridError(f"{path} is from another design or seed; {AFRESH}")
-            if header["source"] != source_hash() and not any_source:
-                raise IblgridError(
-                    f"{self.folder} holds runs from another version of the simulation's source; "
-                    "add --fresh to discard them, or --carry-on to keep them"
-                )
-            tallies, films = (
-                {int(k): v for k, v in _under(p, arrays).items()} for p in (TALLY, FILM)
-            )
-            yield Played(
-                arrays["records"], header["seconds"], tallies, films, _under(STATE, arrays)
-            )
+            tallies, films = _numbered(TALLY, arrays), _numbered(FILM, arrays)
+            state = _under(STATE, arrays)
+            yield Played(arrays["records"], header["seconds"], tallies, films, state)
 
 
 def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
     return {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}
+
+
+def _numbered(prefix: str, arrays: dict[str, Array]) -> dict[int, Array]:
+    return {int(number): array for number, array in _under(prefix, arrays).items()}
 
 
 def _describe(run: Run) -> dict[str, object]:

@@ -1,31 +1,19 @@
 """What is made of a design's runs. This serves any design; each reproduction is a subclass."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
 from iblgrid.analysis.intervals import main_effects
-from iblgrid.errors import unknown
 from iblgrid.study.batches import Batch
 from iblgrid.study.design import Design
+from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 Tables = Mapping[str, pd.DataFrame]
-Figures = Mapping[str, Callable[[], "Figure"]]
-
-
-def figure_named(figures: Figures, name: str | int) -> "Figure":
-    for full, draw in figures.items():
-        _, number, words = full.split("-", 2)
-        if str(name) in (full, words, str(int(number))):
-            return draw()
-    raise unknown("figure", name, figures)
 
 
 class Study:
@@ -54,7 +42,7 @@ class Study:
         return pd.DataFrame()
 
     def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
-        """Tables such as `claims`, from the finished runs with their relative metrics."""
+        """Tables such as `claims`. Here, `finished` and `tables["runs"]` have every metric."""
         metrics = [metric for metric in self.headline if metric in finished]
         return {"contrasts": main_effects(finished, manifest.design.columns, metrics)}
 

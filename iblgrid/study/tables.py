@@ -13,7 +13,7 @@ from iblgrid.study.batches import batches
 from iblgrid.study.condition import Level
 from iblgrid.study.csvfiles import EpisodeFile, write_csv
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.measures import condition_curves, heatmap, run_curves, run_metrics
+from iblgrid.study.measures import condition_curves, run_metrics
 from iblgrid.study.store import Store
 from iblgrid.study.study import Study
 
@@ -26,7 +26,7 @@ def write_tables(study: Study, manifest: Manifest, store: Store) -> None:
     measured = runs.join(study.relative_metrics(runs, tables))
     metrics = [name for name in measured if name not in [*factors, *RUN_KEYS]]
     tables["summary"] = summarise(measured, factors, metrics)
-    tables |= study.conclusions(measured[played == length], tables, manifest)
+    tables |= study.conclusions(measured[played == length], tables | {"runs": measured}, manifest)
     planned = sum(len(condition.maps) * condition.replicates for condition in manifest.conditions)
     if (finished := (played == length).sum()) < planned:
         runs["episodes_played"] = played
@@ -58,17 +58,15 @@ def _measure(
             if episodes:
                 episodes.append(condition.levels, batch.episodes)
             runs = pd.concat([run_metrics(batch), study.more_metrics(batch)], axis=1)
-            runs["played"], runs["length"] = (
-                batch.team.groupby(RUN_KEYS).size(),
-                condition.world.length,
-            )
+            runs["played"] = batch.team.groupby(RUN_KEYS).size()
+            runs["length"] = condition.world.length
             tables = {"runs": runs.reset_index(names=RUN_KEYS), **study.more_tables(batch)}
-            if "heatmap" not in study.omitted and (counts := heatmap(batch)) is not None:
-                tables["heatmap"] = counts
+            if "heatmap" not in study.omitted and batch.heatmap is not None:
+                tables["heatmap"] = batch.heatmap
             for name, table in tables.items():
                 parts[name].append(_labelled(levels, table))
             if "curves" not in study.omitted:
-                curves.append(run_curves(batch))
+                curves.append(batch.curves)
         if curves:
             parts["curves"].append(_labelled(levels, condition_curves(pd.concat(curves))))
     if not parts:

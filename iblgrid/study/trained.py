@@ -97,7 +97,7 @@ class Team:
             raise unknown("setting of the world", name, settings_of(kind))
         world = kind(**condition.world.model_dump() | changes, own_maps=own_maps)
         world.check()
-        trained = shape(condition.world, condition.world.layout(home.map), (), home.engine)
+        trained = shape(condition.world, home.layout, (), home.engine)
         require_fit("the team", trained, shape(world, world.layout(number), (), home.engine))
         seats = tuple(s.model_copy(update={"frozen": s.frozen or frozen}) for s in condition.seats)
         for learner in seats:
@@ -115,12 +115,10 @@ class Team:
 
     def values(self, agent: int = 0) -> pd.DataFrame:
         """Each move's blended value, without noise, or Q-value, for an agent alone on each cell."""
-        seat, layout = (
-            self._seat(agent, "action_values"),
-            self._run.condition.world.layout(self._run.map),
-        )
+        seat, layout = self._seat(agent, "action_values"), self._run.layout
         world = self._empty_world()
         cells = np.flatnonzero(~layout.walls.ravel() & ~world.ends_walk())
+        seat = seat.prepared(1)  # once, and not for every cell
         values = [seat.action_values(_alone(world, agent, cell), agent) for cell in cells.tolist()]
         table = pd.DataFrame(values, columns=list(MOVES), dtype=float)
         clear = table.eq(table.max(axis=1), axis=0).sum(axis=1) == 1
@@ -133,12 +131,11 @@ class Team:
 
         condition, values = self._run.condition, self.values(agent)
         name = "Blended value" if condition.seats[agent].name == "ibl" else "Q-value"
-        layout = condition.world.layout(self._run.map)
-        return value_map(values, layout, condition.world.place, f"Agent {agent}", name)
+        return value_map(values, self._run.layout, condition.world.place, f"Agent {agent}", name)
 
     def explain(self, agent: int, x: int, y: int, seed: int | None = None) -> pd.DataFrame:
         """The instances behind an IBL agent's decision, alone on a cell. `seed` adds noise."""
-        seat, layout = self._seat(agent, "explain"), self._run.condition.world.layout(self._run.map)
+        seat, layout = self._seat(agent, "explain"), self._run.layout
         if not (0 <= x < layout.width and 0 <= y < layout.height) or layout.walls[y, x]:
             raise IblgridError(
                 f"({x}, {y}) is not a floor cell of the {layout.width} x {layout.height} map"

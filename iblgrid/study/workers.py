@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iblgrid.errors import IblgridError
+from iblgrid.process import ONE_THREAD
 from iblgrid.source import source_hash
 
 MAX_JOBS = 1024
@@ -46,9 +47,8 @@ def processes(count: int) -> Iterator[Workers]:
     """Workers that need no main guard. Only this process answers Ctrl-C, and writes files."""
     import loky
 
-    executor = loky.ProcessPoolExecutor(
-        count, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN), timeout=30
-    )
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    executor = loky.ProcessPoolExecutor(count, timeout=30, env=ONE_THREAD, **deaf)
     try:
         yield Workers(executor, lambda: count, share_memory=False)
     except BrokenExecutor:

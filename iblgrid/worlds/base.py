@@ -109,9 +109,8 @@ class WorldSettings(Settings):
     episodes: int = Field(ge=1, le=MAX_EPISODES)
     max_steps: int = Field(ge=1, le=MAX_STEPS)
     agents: int = Field(ge=1, le=MAX_AGENTS)
-    own_maps: tuple[InstanceOf[Map], ...] = Field(
-        default=(), exclude=True
-    )  # in place of the built-in ones
+    # In place of the built-in ones.
+    own_maps: tuple[InstanceOf[Map], ...] = Field(default=(), exclude=True)
 
     @property
     def length(self) -> int:

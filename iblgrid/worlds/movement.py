@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid.compiled.arrays import Array
+from iblgrid.compiled.arrays import Array, within
 from iblgrid.compiled.jit import inlined
 from iblgrid.compiled.random import generator, shuffle
 from iblgrid.worlds.maps import NOWHERE, Map
@@ -51,6 +51,14 @@ class Crowd(NamedTuple):
             record=np.zeros(agents, RECORD),
             order=np.arange(agents, dtype=np.int32),
             rng=generator(seed),
+        )
+
+    def is_sound(self) -> bool:
+        cells = len(self.occupants)
+        return (
+            within(self.cell, cells)
+            and np.array_equal(self.occupants, np.bincount(self.cell, minlength=cells))
+            and sorted(self.order) == list(range(len(self.order)))
         )
 
 

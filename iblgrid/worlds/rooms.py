@@ -12,7 +12,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from iblgrid.compiled.arrays import Array, constant
+from iblgrid.compiled.arrays import Array, constant, within
 from iblgrid.compiled.jit import compiled_methods, inlined, kernel
 from iblgrid.compiled.random import below, shuffle
 from iblgrid.errors import IblgridError
@@ -118,6 +118,9 @@ class RoomWorld(NamedTuple):
     def ends_walk(self) -> Array:
         return np.zeros(len(self.task), bool)
 
+    def is_sound(self) -> bool:
+        return within(self.spawn_area, len(self.room))
+
 
 @inlined
 def _encode_view(world: RoomWorld, here: int, key: Array) -> None:
@@ -127,9 +130,8 @@ def _encode_view(world: RoomWorld, here: int, key: Array) -> None:
         code = 0
         for place in range(word * PLACES_A_WORD, min((word + 1) * PLACES_A_WORD, places)):
             cell = world.seen[here, place]
-            code = 4 * code + (world.crowd.occupants[cell] + 2 * world.task[cell]) * (
-                cell != NOWHERE
-            )
+            contents = world.crowd.occupants[cell] + 2 * world.task[cell]
+            code = 4 * code + contents * (cell != NOWHERE)
         key[1 + word] = code
 
 
@@ -219,6 +221,7 @@ class Rooms(WorldSettings):
         layout = self.layout(number)
         offsets = np.abs(np.arange(self.window) - self.window // 2)
         distances = np.add.outer(offsets, offsets).ravel()
+        switch = self.episodes if self.after_switch else NEVER
         return RoomWorld(
             crowd=Crowd.on(layout, self.agents, seed),
             max_steps=self.max_steps,
@@ -231,11 +234,7 @@ class Rooms(WorldSettings):
             nearest_first=constant(np.argsort(distances, kind="stable")[1:]),
             static_spawns=constant(self.static_spawns(layout)),
             spawn_area=layout.spawn_area.copy(),
-            dynamic_from=0
-            if self.spawn == "dynamic"
-            else self.episodes
-            if self.after_switch
-            else NEVER,
+            dynamic_from=0 if self.spawn == "dynamic" else switch,
             task=np.zeros(len(layout.cells), np.uint8),
             task_count=self.tasks,
             done_in=np.zeros((self.agents, len(layout.names)), np.int32),

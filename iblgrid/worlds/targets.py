@@ -13,7 +13,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from iblgrid.compiled.arrays import Array, constant
+from iblgrid.compiled.arrays import Array, constant, within
 from iblgrid.compiled.jit import compiled_methods, inlined, kernel
 from iblgrid.compiled.random import shuffle
 from iblgrid.errors import IblgridError
@@ -117,6 +117,9 @@ class TargetWorld(NamedTuple):
 
     def ends_walk(self) -> Array:
         return self.target != NOWHERE
+
+    def is_sound(self) -> bool:
+        return within(self.spawns, len(self.target))
 
 
 @inlined

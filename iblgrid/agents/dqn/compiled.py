@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid.agents.dqn.network import Known, Pass, loss_gradient, q_values, start_afresh
-from iblgrid.agents.dqn.parameters import Architecture, rmsprop
+from iblgrid.agents.dqn.parameters import Architecture, architecture, flatten, rmsprop
 from iblgrid.agents.dqn.replay import Replay, draw_batch, record_transition
 from iblgrid.agents.dqn.training import Training, require_finite
+from iblgrid.agents.dqn.views import Input, initial_weights
 from iblgrid.agents.exploration import GREEDY, Exploration, decay_epsilon, explore
 from iblgrid.compiled.arrays import Array, aligned, zeros
 from iblgrid.compiled.jit import compiled_methods, inlined, kernel
@@ -40,13 +41,14 @@ class CompiledDQN(NamedTuple):
     def novice(
         cls,
         world: World,
-        net: Architecture,
-        weights: Array,
+        images: tuple[Input, ...],
+        seed: np.random.SeedSequence,
         training: Training,
         replay: Replay,
         exploration: Exploration,
     ) -> Self:
-        batch = len(replay.scratch.action)
+        net, batch = architecture(images), len(replay.scratch.action)
+        weights = flatten(net, initial_weights(images, seed))
         work = Pass.empty(net, batch, world.optics.window)
         scratch = Scratch(
             work=work,

@@ -11,14 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid.agents.dqn.linear import (
-    Blocks,
-    Links,
-    add_to,
-    clear,
-    link,
-    multiply,
-)
+from iblgrid.agents.dqn.linear import Blocks, Links, add_to, clear, link, multiply
 from iblgrid.agents.dqn.patches import Sightings
 from iblgrid.agents.dqn.pooling import CORNERS, FOUR, pool, unpool
 from iblgrid.compiled.arrays import Array, constant, zeros

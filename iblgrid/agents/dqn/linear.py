@@ -47,6 +47,15 @@ class Links(NamedTuple):
         return cls(source, target, zeros(blocks, np.uint32))
 
 
+class Flow(NamedTuple):
+    """One use of the blocks, as backpropagation needs it."""
+
+    links: Links
+    inputs: Array
+    input_gradient: Array
+    upstream: Array  # the outputs' gradient
+
+
 @inlined
 def link(links: Links, source: int, block: int, target: int) -> None:
     count = links.used[block]
@@ -96,55 +105,58 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
             a, to_a = source[count - 1], (target[count - 1], 0)
             sum_a = load_row(outputs, to_a, blocks.width)
             for row in range(blocks.rows):
-                sum_a += inputs[a, row] * load_row(
-                    weights, row_at(blocks, block, row), blocks.width
-                )
+                weight = load_row(weights, row_at(blocks, block, row), blocks.width)
+                sum_a += inputs[a, row] * weight
             store(outputs, to_a, sum_a)
 
 
 @shared
 def backpropagate(
-    weights: Array,
-    gradient: Array,
-    blocks: Blocks,
-    links: Links,
-    inputs: Array,
-    input_gradient: Array,
-    upstream: Array,
+    weights: Array, gradient: Array, blocks: Blocks, flows: tuple[Flow, Flow]
 ) -> None:
-    """Add to the gradients of the weights and the inputs, given those of the outputs.
+    """Add to the gradients of the weights and the inputs. A block's rows must come in sixteens."""
+    for block in range(len(flows[0].links.used)):
+        for flow in flows:
+            if flow.links.used[block]:
+                _to_inputs(weights, blocks, block, flow)
+                _to_weights(gradient, blocks, block, flow)
 
-    A block's rows must come in sixteens.
-    """
-    for block in range(len(links.used)):
-        source, target, count = links.source[block], links.target[block], links.used[block]
+
+@inlined
+def _to_inputs(weights: Array, blocks: Blocks, block: int, flow: Flow) -> None:
+    source, target = flow.links.source[block], flow.links.target[block]
+    for each in range(flow.links.used[block]):
+        slope = load_row(flow.upstream, (target[each], 0), blocks.width)
+        for sixteen in range(blocks.rows // LANES):
+            dots = _dots(weights, row_at(blocks, block, sixteen * LANES), blocks.width, slope)
+            to = (source[each], sixteen * LANES)
+            store(flow.input_gradient, to, load(flow.input_gradient, to) + dots)
+
+
+@inlined
+def _to_weights(gradient: Array, blocks: Blocks, block: int, flow: Flow) -> None:
+    source, target = flow.links.source[block], flow.links.target[block]
+    count = flow.links.used[block]
+    for pair in range(blocks.rows // 2):  # two rows share each slope
+        at_a, at_b = row_at(blocks, block, 2 * pair), row_at(blocks, block, 2 * pair + 1)
+        sum_a = load_row(gradient, at_a, blocks.width)
+        sum_b = load_row(gradient, at_b, blocks.width)
         for each in range(count):
-            slope = load_row(upstream, (target[each], 0), blocks.width)
-            for sixteen in range(blocks.rows // LANES):
-                dots = _dots(weights, row_at(blocks, block, sixteen * LANES), blocks.width, slope)
-                to = (source[each], sixteen * LANES)
-                store(input_gradient, to, load(input_gradient, to) + dots)
-        for pair in range(blocks.rows // 2 if count else 0):  # two rows share each slope
-            at_a, at_b = row_at(blocks, block, 2 * pair), row_at(blocks, block, 2 * pair + 1)
-            sum_a = load_row(gradient, at_a, blocks.width)
-            sum_b = load_row(gradient, at_b, blocks.width)
-            for each in range(count):
-                slope = load_row(upstream, (target[each], 0), blocks.width)
-                sum_a += inputs[source[each], 2 * pair] * slope
-                sum_b += inputs[source[each], 2 * pair + 1] * slope
-            store(gradient, at_a, sum_a)
-            store(gradient, at_b, sum_b)
+            slope = load_row(flow.upstream, (target[each], 0), blocks.width)
+            sum_a += flow.inputs[source[each], 2 * pair] * slope
+            sum_b += flow.inputs[source[each], 2 * pair + 1] * slope
+        store(gradient, at_a, sum_a)
+        store(gradient, at_b, sum_b)
 
 
 @inlined
 def _dots(weights: Array, at: int, width: Width, vector: Lanes) -> Lanes:
     """The dot products of sixteen rows with a vector. Summing them together saves most shuffles."""
     step = 4 * len(width) * LANES
-    a, b = _four(weights, at, width, vector), _four(weights, at + step, width, vector)
-    c, d = (
-        _four(weights, at + 2 * step, width, vector),
-        _four(weights, at + 3 * step, width, vector),
-    )
+    a = _four(weights, at, width, vector)
+    b = _four(weights, at + step, width, vector)
+    c = _four(weights, at + 2 * step, width, vector)
+    d = _four(weights, at + 3 * step, width, vector)
     return pair_sums(pair_sums(a, b), pair_sums(c, d))
 
 

@@ -8,7 +8,7 @@ from iblgrid.agents.dqn import tower
 from iblgrid.agents.dqn.linear import add_to
 from iblgrid.agents.dqn.parameters import HIDDEN_WIDTH, PADDED_UNITS, Architecture
 from iblgrid.compiled.arrays import Array, zeros
-from iblgrid.compiled.jit import inlined, kernel
+from iblgrid.compiled.jit import inlined, kernel, shared
 from iblgrid.compiled.lanes import if_above, load_row, maximum, partial_dot, store, total
 from iblgrid.worlds.maps import ACTIONS
 
@@ -66,7 +66,7 @@ def _outgoing(net: Architecture, action: int) -> int:
     return net.output + action * PADDED_UNITS
 
 
-@kernel
+@shared
 def loss_gradient(
     weights: Array,
     gradient: Array,

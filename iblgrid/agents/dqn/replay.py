@@ -4,10 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid.compiled.arrays import Array, zeros
+from iblgrid.compiled.arrays import Array, within, zeros
 from iblgrid.compiled.jit import kernel
 from iblgrid.compiled.random import below, generator
-from iblgrid.worlds.base import World
+from iblgrid.worlds.base import Optics, World
+from iblgrid.worlds.maps import ACTIONS
 
 
 class Transitions(NamedTuple):
@@ -31,14 +32,18 @@ class Replay(NamedTuple):
     seen: Array  # transitions so far
     rng: Array
     present: Array  # one frame: what the agent saw before its latest move
+    cells: int  # on the map
     scratch: Transitions  # the mini-batch
 
     @classmethod
-    def empty(cls, capacity: int, batch: int, frame: int, seed: np.random.SeedSequence) -> Self:
-        ring, scratch = Transitions.blank(capacity, frame), Transitions.blank(batch, frame)
-        return cls(
-            ring, np.zeros(1, np.int64), generator(seed), zeros((1, frame), np.uint16), scratch
-        )
+    def empty(cls, capacity: int, batch: int, optics: Optics, seed: np.random.SeedSequence) -> Self:
+        ring, scratch = (Transitions.blank(count, optics.frame_size) for count in (capacity, batch))
+        present, cells = zeros((1, optics.frame_size), np.uint16), optics.height * optics.width
+        return cls(ring, np.zeros(1, np.int64), generator(seed), present, cells, scratch)
+
+    def is_sound(self) -> bool:
+        cells = np.append(self.ring.before[:, 0], self.ring.after[:, 0])
+        return within(cells, self.cells) and within(self.ring.action, ACTIONS)
 
 
 @kernel

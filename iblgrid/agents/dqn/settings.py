@@ -7,8 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from iblgrid.agents.base import Engine, Seat
-from iblgrid.agents.dqn.compiled import CompiledDQN
-from iblgrid.agents.dqn.parameters import architecture, flatten
 from iblgrid.agents.dqn.replay import Replay
 from iblgrid.agents.dqn.training import Training
 from iblgrid.agents.dqn.views import SMALLEST_INPUT, Input, View, initial_weights, inputs
@@ -88,16 +86,14 @@ class DQN(Explorer):
         images = inputs(self.view, world.optics)
         shared = (
             Training(*(getattr(self, name) for name in Training._fields)),
-            Replay.empty(
-                self.replay_capacity, self.batch_size, world.optics.frame_size, replay_seed
-            ),
+            Replay.empty(self.replay_capacity, self.batch_size, world.optics, replay_seed),
             self.exploration(exploration_seed),
         )
         if engine == "reference":
             return self._reference(images, weights_seed, *shared)
-        net = architecture(images)
-        weights = flatten(net, initial_weights(images, weights_seed))
-        return CompiledDQN.novice(world, net, weights, *shared)
+        from iblgrid.agents.dqn.compiled import CompiledDQN  # declaring its kernels takes time
+
+        return CompiledDQN.novice(world, images, weights_seed, *shared)
 
     def _reference(
         self,

@@ -8,6 +8,7 @@ from iblgrid.agents.dqn import convolution, patches
 from iblgrid.agents.dqn.convolution import Background, Convolution, Differences, Products
 from iblgrid.agents.dqn.linear import (
     Blocks,
+    Flow,
     Links,
     add_to,
     backpropagate,
@@ -119,12 +120,9 @@ def backward(
     pooled, usual, products = differences.pooled, blank.pooled, known.products.values
     zero_rows(pooled.gradient, differences.used[0])
     zero_rows(usual.gradient, len(usual.gradient))
-    backpropagate(
-        weights, gradient, tower.dense, work.links, pooled.values, pooled.gradient, upstream
-    )
-    backpropagate(
-        weights, gradient, tower.dense, known.blank_links, usual.values, usual.gradient, summed
-    )
+    seen = Flow(work.links, pooled.values, pooled.gradient, upstream)
+    unseen = Flow(known.blank_links, usual.values, usual.gradient, summed)
+    backpropagate(weights, gradient, tower.dense, (seen, unseen))
 
     zero_rows(products, FOUR * met.known.met[0])
     convolution.backward(tower.second, products, usual, differences)
@@ -132,11 +130,9 @@ def backward(
         add_to(gradient, tower.second.bias, load_row(usual.sums, (row, 0), taps.width), taps.width)
     zero_rows(work.feature_gradient, met.known.met[0])
     zero_rows(blank.input_gradient, 1)
-    links = differences.new_products
-    backpropagate(weights, gradient, taps, links, met.features, work.feature_gradient, products)
-    backpropagate(
-        weights, gradient, taps, blank.links, blank.inputs, blank.input_gradient, usual.sums
-    )
+    seen = Flow(differences.new_products, met.features, work.feature_gradient, products)
+    unseen = Flow(blank.links, blank.inputs, blank.input_gradient, usual.sums)
+    backpropagate(weights, gradient, taps, (seen, unseen))
 
     store(gradient, tower.first_bias, load_row(blank.input_gradient, (0, 0), tower.first.width))
     patches.backward(gradient, tower.image, tower.first, met, work.feature_gradient)

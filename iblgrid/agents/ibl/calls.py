@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from iblgrid.agents.ibl.instances import forget_all, hold, remember, settle
-from iblgrid.agents.ibl.memory import blended_values
+from iblgrid.agents.ibl.memory import blended_values, four_from
 from iblgrid.agents.ibl.settings import IBL
 from iblgrid.compiled.arrays import Array
 from iblgrid.compiled.jit import kernel
@@ -20,10 +20,7 @@ def weigh(address: int, options: Array, values: Array) -> None:
     """Write the options' blended values, four at a time. `values` has three spare places."""
     memory, last = unpack(address, MEMORY), len(options) - 1
     for first in range(0, len(options), 4):
-        a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        store(
-            values, first, blended_values(memory, (options[a], options[b], options[c], options[d]))
-        )
+        store(values, first, blended_values(memory, four_from(options, first, last)))
 
 
 @kernel

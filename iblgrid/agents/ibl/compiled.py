@@ -9,7 +9,7 @@ from iblgrid.agents.ibl.credit import CreditRule
 from iblgrid.agents.ibl.explain import explain
 from iblgrid.agents.ibl.memory import Memory, blended_values
 from iblgrid.agents.ibl.trail import Trail, give_credit, take_step
-from iblgrid.agents.situations import Situations, identify
+from iblgrid.agents.situations import Situations, identify, look_up
 from iblgrid.compiled.arrays import Array, zeros
 from iblgrid.compiled.jit import compiled_methods, kernel
 from iblgrid.compiled.lanes import store
@@ -37,7 +37,8 @@ class CompiledIBL(NamedTuple):
 
     @kernel
     def act(self, world: World, agent: int) -> int:
-        first = self.first_option[0] = first_option(self, world, agent)
+        world.situation(agent, self.whole_view, self.situations.key)
+        first = self.first_option[0] = identify(self.situations) * ACTIONS
         store(self.values, 0, blended_values(self.memory, (first, first + 1, first + 2, first + 3)))
         return best(self.memory.noise.rng, self.values)
 
@@ -64,11 +65,6 @@ class CompiledIBL(NamedTuple):
 
     def explain(self, world: World, agent: int, seed: int | None = None) -> pd.DataFrame:
         seat = self.prepared(1)
-        first = first_option(seat, world, agent)
+        world.situation(agent, seat.whole_view, seat.situations.key)
+        first = look_up(seat.situations) * ACTIONS
         return explain(seat.memory, range(first, first + ACTIONS), seed)
-
-
-@kernel
-def first_option(seat: CompiledIBL, world: World, agent: int) -> int:
-    world.situation(agent, seat.whole_view, seat.situations.key)
-    return identify(seat.situations) * ACTIONS

@@ -73,19 +73,23 @@ def power_law(decay: float, oldest: int = 0) -> PowerLaw:
 
 @lru_cache(maxsize=64)
 def _tables(decay: float, strides: int) -> PowerLaw:
+    weights, rates, fading, recent = _short_tables(decay)
+    return PowerLaw(decay, weights, fading, _faded(rates, np.arange(strides) * STRIDE), recent)
+
+
+@lru_cache(maxsize=64)
+def _short_tables(decay: float) -> tuple[Array, Array, Array, Array]:
+    """The weights and rates, padded to whole blocks, and the two tables of ages below STRIDE."""
     weights, rates = exponentials(decay)
-    spare = (0, max(USUAL_BLOCKS * LANES - len(rates), -len(rates) % LANES))
-    weights, rates = np.pad(weights, spare), np.pad(rates, spare)
+    spare = np.zeros(max(USUAL_BLOCKS * LANES - len(rates), -len(rates) % LANES))
+    weights, rates, ages = np.append(weights, spare), np.append(rates, spare), np.arange(STRIDE)
+    return constant(weights), rates, _faded(rates, ages), constant(ages.clip(1) ** -decay)
 
-    def fading(ages: Array) -> Array:
-        # Cut off at zero, since products that underflow are slow on many processors.
-        exponents = np.outer(ages, rates)
-        return constant(np.where(exponents < 100, np.exp(-np.minimum(exponents, 100)), 0))
 
-    ages = np.arange(STRIDE)
-    recent = constant(ages.clip(1) ** -decay)
-    long_ages = np.arange(strides) * STRIDE
-    return PowerLaw(decay, constant(weights), fading(ages), fading(long_ages), recent)
+def _faded(rates: Array, ages: Array) -> Array:
+    # Cut off at zero, since products that underflow are slow on many processors.
+    exponents = np.outer(ages, -rates)
+    return constant(np.exp(exponents, out=np.zeros_like(exponents), where=exponents > -100))
 
 
 @inlined

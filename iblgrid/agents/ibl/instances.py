@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid.agents.ibl.decay import PowerLaw, add_occurrence, power_law
-from iblgrid.compiled.arrays import Array, with_room, zeros
+from iblgrid.compiled.arrays import Array, Growing, with_room, within, zeros
 from iblgrid.compiled.jit import inlined
 
 OPTION = np.dtype([("instance", np.uint32), ("held", np.uint32)])  # the heads of its two lists
@@ -36,9 +36,9 @@ NONE_HELD = 0  # so tickets count from 1
 
 class Instances(NamedTuple):
     law: PowerLaw
-    options: Array
-    instances: Array
-    traces: Array
+    options: Growing
+    instances: Growing
+    traces: Growing
     held: Array  # by ticket
     instance_count: Array
     trace_count: Array
@@ -58,6 +58,20 @@ class Instances(NamedTuple):
             options=with_room(self.options, options, new_options),
             instances=with_room(self.instances, self.instance_count[0], occurrences),
             traces=with_room(self.traces, self.trace_count[0], occurrences),
+        )
+
+    def is_sound(self) -> bool:
+        """Between episodes nothing is held, and every list runs from newer to older instances."""
+        count, traces = self.instance_count[0], self.trace_count[0]
+        heads, instances = self.options["instance"], self.instances[:count]
+        older = instances["next"] < np.arange(len(instances))
+        return (
+            0 < count <= len(self.instances)
+            and 0 < traces <= len(self.traces)
+            and within(heads, count)
+            and within(instances["trace"], traces)
+            and bool((older | (instances["next"] == END)).all())
+            and not self.options["held"].any()
         )
 
 

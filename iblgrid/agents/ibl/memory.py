@@ -15,7 +15,7 @@ import numpy as np
 from iblgrid.agents.ibl.decay import HORIZON, occurrence_strength, power_law, trace_strength
 from iblgrid.agents.ibl.instances import DEFAULT, END, NONE_HELD, SINGLE, Instances
 from iblgrid.agents.ibl.noise import Noise, four_draws
-from iblgrid.compiled.arrays import Array, with_room, zeros
+from iblgrid.compiled.arrays import Array, with_room, within, zeros
 from iblgrid.compiled.elementary import exp, log
 from iblgrid.compiled.jit import inlined
 from iblgrid.compiled.lanes import Lanes, filled, if_above, load_half, maximum, store
@@ -54,6 +54,10 @@ class Memory(NamedTuple):
         ranks = store.instance_count[0] + len(store.held) + occurrences
         scratch = Recalled(*(with_room(table, 0, ranks) for table in self.scratch))
         return self._replace(store=store, scratch=scratch)
+
+    def is_sound(self) -> bool:
+        times = self.store.instances["latest"][: self.store.instance_count[0]]
+        return within(self.clock, HORIZON) and within(times, self.clock[0] + 1)
 
 
 @inlined
@@ -118,6 +122,13 @@ def recall(memory: Memory, option: int, lane: int, default_strength: float) -> i
         recalled.strength[rank, lane] += occurrence_strength(kept.law, now - held["time"])
         count, ticket = max(count, rank + 1), held["next"]
     return count
+
+
+@inlined
+def four_from(options: Array, first: int, last: int) -> tuple[int, int, int, int]:
+    """Four options from place `first` on. The one at `last` fills any spare lanes."""
+    b, c, d = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return options[first], options[b], options[c], options[d]
 
 
 @inlined

@@ -22,6 +22,9 @@ class Noise(NamedTuple):
     def seeded(cls, seed: np.random.SeedSequence) -> Self:
         return cls(generator(seed), zeros(BLOCK), np.full(1, BLOCK))
 
+    def is_sound(self) -> bool:
+        return self.taken[0] in range(0, BLOCK + 1, 4)
+
 
 @inlined
 def four_draws(noise: Noise) -> Lanes:

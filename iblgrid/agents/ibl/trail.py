@@ -25,6 +25,9 @@ class Trail(NamedTuple):
     def empty(cls, rule: CreditRule, steps: int) -> Self:
         return cls(rule, zeros(steps), zeros(steps, np.int32), zeros(steps), zeros(1, np.int64))
 
+    def is_sound(self) -> bool:
+        return self.length[0] == 0  # between episodes
+
 
 @inlined
 def take_step(memory: Memory, trail: Trail, option: int, outcome: float, event: int) -> None:

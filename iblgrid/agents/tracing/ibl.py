@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iblgrid.agents.ibl.instances import forget_all
-from iblgrid.agents.ibl.memory import Memory, activate, recall_all, retrieval_weight
+from iblgrid.agents.ibl.memory import Memory, activate, four_from, recall_all, retrieval_weight
 from iblgrid.agents.ibl.settings import IBL
 from iblgrid.agents.ibl.trail import Trail, give_credit, take_step
 from iblgrid.agents.tracing.task import GOAL, Task
@@ -53,9 +53,7 @@ class TracedIBL(NamedTuple):
         # One draw a decision picks the rows, so they do not shift when a parameter changes.
         row = below(self.memory.noise.rng, ROWS)
         for edge in range(first, last + 1, 4):
-            b, c, d = min(edge + 1, last), min(edge + 2, last), min(edge + 3, last)
-            option = task.option
-            ranks = recall_all(self.memory, (option[edge], option[b], option[c], option[d]))
+            ranks = recall_all(self.memory, four_from(task.option, edge, last))
             _weigh_without_noise(self.memory, ranks)
             for lane in range(min(4, last + 1 - edge)):
                 _blend_each_draw(self, ranks, lane, edge - first + lane, row)
@@ -98,9 +96,8 @@ def _weigh_without_noise(memory: Memory, ranks: int) -> None:
 @inlined
 def _blend_each_draw(model: TracedIBL, ranks: int, lane: int, choice: int, row: int) -> None:
     recalled = model.memory.scratch
-    origin = recalled.outcome[
-        0, lane
-    ]  # counted from here, a lone instance blends to itself exactly
+    # Counted from here, a lone instance blends to itself exactly.
+    origin = recalled.outcome[0, lane]
     for block in range(model.factors.shape[1] // LANES):
         weights = weighted = filled(load(model.values, (0, 0)), 0.0)
         for rank in range(ranks):
@@ -126,6 +123,5 @@ def _count_wins(values: Array, choices: int, chances: Array) -> None:
             ties += if_above(top, load(values, (choice, block * LANES)), 0.0, 1.0)
         share = (1 / draws) / ties
         for choice in range(choices):
-            chances[choice] += total(
-                if_above(top, load(values, (choice, block * LANES)), 0.0, share)
-            )
+            won = if_above(top, load(values, (choice, block * LANES)), 0.0, share)
+            chances[choice] += total(won)

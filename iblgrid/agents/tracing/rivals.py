@@ -58,10 +58,8 @@ class Rival(NamedTuple):
             future = -np.inf
             for onward in range(task.first_edge[after], task.first_edge[after + 1]):
                 future = max(future, self.q[task.option[onward]])
-        change = (
-            q_update(self.q[option], outcome, future, self.learning_rate, self.discount)
-            - self.q[option]
-        )
+        value = self.q[option]
+        change = q_update(value, outcome, future, self.learning_rate, self.discount) - value
         # Replacing traces: an option that is taken again counts from its latest step alone.
         for step in range(self.steps[0]):
             self.taken[step] = GOAL if self.taken[step] == option else self.taken[step]
