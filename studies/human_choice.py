@@ -5,21 +5,22 @@ The data are the estimation set of Erev et al. (2010), Journal of Behavioral Dec
 """
 
 from pathlib import Path
+from typing import Annotated
 
 import pandas as pd
 import typer
 
 import iblgrid
-from iblgrid.cli.options import CarryOn, Fresh, plain_errors
+from iblgrid.cli.options import CarryOn, Fresh, ScriptOut, plain_errors, script_folders
 from iblgrid.cli.terminal import show_fits
+from iblgrid.fitting.sheets import read_sheet
 from iblgrid.plots.fitting import rates
 from iblgrid.plots.style import save_figure
 from iblgrid.study.csvfiles import write_csv
 
 ROOT = Path(__file__).parent.parent
-OUT, FIGURES = ROOT / "data/human-choice", ROOT / "figures/human-choice"
 COLUMNS = {"participant": "subject", "choice": "risky", "outcome": "payoff"}
-STAND_INS = 30
+NUMBERS = ["high", "p_high", "low", "medium", "risky_rate"]
 
 
 def payoffs(problems: pd.DataFrame) -> pd.DataFrame:
@@ -36,16 +37,24 @@ def payoffs(problems: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["problem", "choice", "outcome", "probability"])
 
 
-def main(folder: Path, fresh: Fresh = False, carry_on: CarryOn = False) -> None:
+def main(
+    folder: Path,
+    out: ScriptOut = None,
+    recover: Annotated[int, typer.Option(help="People with stand-ins.")] = 30,
+    fresh: Fresh = False,
+    carry_on: CarryOn = False,
+) -> None:
+    out, figures = script_folders(ROOT, "human-choice", out)
     with plain_errors():
         folder = folder / "technion" if (folder / "technion").is_dir() else folder
-        problems = pd.read_csv(folder / "problems.csv")
+        sheet = read_sheet(folder / "problems.csv", ["problem", *NUMBERS], [], {})
+        problems = sheet.cells.assign(**{name: sheet.numbers(name) for name in NUMBERS})
         fits = iblgrid.fit(
             folder / "trials.csv.gz",
-            OUT,
+            out,
             columns=COLUMNS,
-            recover=STAND_INS,
-            figures=FIGURES,
+            recover=recover,
+            figures=figures,
             fresh=fresh,
             carry_on=carry_on,
         )
@@ -57,10 +66,10 @@ def main(folder: Path, fresh: Fresh = False, carry_on: CarryOn = False) -> None:
             "cross_validated_msd": group.deviation("cross_validated"),
         }
         row = {"model": "ibl"} | scores | group.parameters | {"at_bound": " ".join(group.at_bound)}
-        write_csv(pd.DataFrame([row]), OUT / "rate_fit.csv")
-        write_csv(group.rates, OUT / "rates.csv")
-        save_figure(rates(group.rates), FIGURES / "figure-4-rates.png")
-        show_fits(fits, FIGURES)
+        write_csv(pd.DataFrame([row]), out / "rate_fit.csv")
+        write_csv(group.rates, out / "rates.csv")
+        save_figure(rates(group.rates), figures / "figure-4-rates.png")
+        show_fits(fits, figures)
         typer.echo(
             "Risky rates: " + ", ".join(f"{name} {value:.4f}" for name, value in scores.items())
         )

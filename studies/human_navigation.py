@@ -6,14 +6,16 @@ to get them. FOLDER holds humans.mat and mazes.mat.
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 import typer
 from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
 
 import iblgrid
-from iblgrid.cli.options import CarryOn, Fresh, plain_errors
+from iblgrid.cli.options import CarryOn, Fresh, ScriptOut, plain_errors, script_folders
 from iblgrid.cli.terminal import show_fits
 from iblgrid.fitting.comparison import curves
 from iblgrid.plots.fitting import learning
@@ -22,7 +24,6 @@ from iblgrid.replications.comparison_design import GIVEN, TUNED
 from iblgrid.study.csvfiles import write_csv
 
 ROOT = Path(__file__).parent.parent
-OUT, FIGURES = ROOT / "data/human-navigation", ROOT / "figures/human-navigation"
 SIDE, GOAL, TRIALS = 10, 33, 10
 MAX_STEPS = 45  # as in the authors' simulations
 MOVES = {-SIDE: "up", SIDE: "down", -1: "left", 1: "right"}
@@ -35,10 +36,18 @@ AGENTS = {
 }
 
 
+def read_variable(path: Path) -> np.ndarray:
+    """Each file holds a variable of its own name."""
+    try:
+        return loadmat(str(path))[path.stem]
+    except (LookupError, MatReadError, OSError, ValueError):
+        raise iblgrid.IblgridError(f"{path} is missing or damaged; see docs/humans.md") from None
+
+
 def read_mazes(path: Path) -> dict[object, str]:
     """Each maze as a map, with trial k's start as spawn k - 1."""
     mazes: dict[object, str] = {}
-    for number, grid in enumerate(loadmat(str(path))["mazes"].ravel(), 1):
+    for number, grid in enumerate(read_variable(path).ravel(), 1):
         cells = np.array(list("#.0123456789"))[grid + 1]
         cells.flat[GOAL] = "G"
         mazes[number] = "\n".join(map("".join, cells))
@@ -48,7 +57,7 @@ def read_mazes(path: Path) -> dict[object, str]:
 def read_moves(path: Path) -> pd.DataFrame:
     """A row a move. A path that runs on past the goal is cut at its first arrival."""
     rows = []
-    for (person, maze, trial), cells in np.ndenumerate(loadmat(str(path))["humans"]):
+    for (person, maze, trial), cells in np.ndenumerate(read_variable(path)):
         walk = (cells.ravel().astype(int) - 1).tolist()
         for step, here in enumerate(walk[: walk.index(GOAL) if GOAL in walk else -1]):
             move = MOVES[walk[step + 1] - here]
@@ -66,32 +75,37 @@ def play(settings: dict[str, object], files: list[Path], seed: int) -> np.ndarra
     return np.mean([team.train(TRIALS, file)["target"].notna() for file in files], axis=0)
 
 
-def main(folder: Path, fresh: Fresh = False, carry_on: CarryOn = False) -> None:
+def main(
+    folder: Path,
+    out: ScriptOut = None,
+    recover: Annotated[int, typer.Option(help="People with stand-ins: 20 s each.")] = 18,
+    fresh: Fresh = False,
+    carry_on: CarryOn = False,
+) -> None:
+    out, figures = script_folders(ROOT, "human-navigation", out)
     with plain_errors(), TemporaryDirectory() as scratch:
         folder = folder / "tartarus" if (folder / "tartarus").is_dir() else folder
         mazes, moves = read_mazes(folder / "mazes.mat"), read_moves(folder / "humans.mat")
-        people = moves["participant"].nunique()
         fits = iblgrid.fit(
             moves,
-            OUT,
+            out,
             maps=mazes,
             max_steps=MAX_STEPS,
-            recover=people,
-            figures=FIGURES,
+            recover=recover,
+            figures=figures,
             fresh=fresh,
             carry_on=carry_on,
         )
         files = [Path(scratch, f"{number}.txt") for number in mazes]
         for file, text in zip(files, mazes.values(), strict=True):
             file.write_text(text)
-        played = {
-            name: [play(s, files, seed) for seed in range(people)] for name, s in AGENTS.items()
-        }
+        seeds = range(moves["participant"].nunique())
+        played = {name: [play(s, files, seed) for seed in seeds] for name, s in AGENTS.items()}
         table = pd.concat([fits.table("curves").query("player == 'people'"), curves(played)])
-        write_csv(table, OUT / "agents.csv")
+        write_csv(table, out / "agents.csv")
         figure = learning(table, "Goal reached", "Agents that were not fitted to the people")
-        save_figure(figure, FIGURES / "figure-4-agents.png")
-        show_fits(fits, FIGURES)
+        save_figure(figure, figures / "figure-4-agents.png")
+        show_fits(fits, figures)
 
 
 if __name__ == "__main__":

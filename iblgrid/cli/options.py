@@ -24,10 +24,18 @@ Changes = Annotated[
 ]
 Jobs = Annotated[str | None, Option(metavar="N", help="Default: all cores.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
+ScriptOut = Annotated[
+    Path | None, Option("--out", metavar="DIR", help="In place of data/ and figures/.")
+]
 Fresh = Annotated[bool, Option("--fresh", help="Discard the results in DIR first.")]
 CarryOn = Annotated[
     bool, Option("--carry-on", help="Keep what another version of the source made.")
 ]
+
+
+def script_folders(root: Path, study: str, out: Path | None) -> tuple[Path, Path]:
+    """Where a script's tables and figures go."""
+    return (out, out / "figures") if out else (root / "data" / study, root / "figures" / study)
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, list[str]]:
