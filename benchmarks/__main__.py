@@ -34,4 +34,5 @@ def main(
             DOCS.write_text(block.sub(table + "\n", DOCS.read_text("utf-8"), count=1), "utf-8")
 
 
-typer.run(main)
+if __name__ == "__main__":
+    typer.run(main)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks.peers import one_run
-from benchmarks.timing import Row, number, seconds, study
+from benchmarks.timing import Row, against, at_most, seconds, study
 from iblgrid.agents.dqn.modules import QNetwork
 from iblgrid.agents.dqn.parameters import unflatten
 from iblgrid.agents.dqn.views import dense_images, inputs
@@ -83,20 +83,13 @@ def measure() -> Iterator[Row]:
             acting, updating = pytorch(simulation, view)
             for epsilon in EPSILONS:
                 ours, theirs = compiled(simulation, epsilon), (1 - epsilon) * acting + updating
-                detail = f"{number(theirs * 1e3)} ms, {number(ours * 1e3)} ms"
-                yield Row(
-                    f"{view.capitalize()} view, {stage}, epsilon {epsilon}",
-                    detail,
-                    theirs / ours,
-                    "x",
-                    floor,
-                    goal,
-                )
+                measure = f"{view.capitalize()} view, {stage}, epsilon {epsilon}"
+                yield against(measure, theirs, ours, floor, goal)
     # Without updates and at epsilon 1 a run is quick, and holds all the same arrays.
     only = "four-rooms", "--only", "experiment=2", "--only", "view=relative", "--no-figures"
     full = study(*only, "--episodes", 100)
     quick = "--set", "updates_per_episode=0", "--set", "epsilon_decay=1"
     short, long = (study(*only, *quick, "--episodes", episodes) for episodes in (2500, 25_000))
-    yield Row("Peak memory of a run", "relative view", full.gigabytes, "GB", 1, None, True)
+    yield at_most("Peak memory of a run", "relative view", full.gigabytes, "GB", 1)
     growth = 1024 * (long.gigabytes - short.gigabytes)
     yield Row("Its growth from 2,500 to 25,000 episodes", "180,000 more rows", growth, "MB")

@@ -8,7 +8,7 @@ import pandas as pd
 import pyibl
 
 import iblgrid
-from benchmarks.timing import Row, number, seconds
+from benchmarks.timing import Row, against, seconds
 from iblgrid.fitting.models import DRAWS, probabilities
 from iblgrid.fitting.people import read_people
 
@@ -56,12 +56,5 @@ def measure() -> Iterator[Row]:
         ).sum()
 
     ours, theirs = seconds(likelihood, 101), seconds(lambda: with_pyibl(table))
-    detail = f"{number(theirs)} s, {number(ours * 1e3)} ms"
-    yield Row(
-        f"One likelihood against PyIBL: 1,200 choices, {DRAWS} draws",
-        detail,
-        theirs / ours,
-        "x",
-        200,
-        1000,
-    )
+    measure = f"One likelihood against PyIBL: 1,200 choices, {DRAWS} draws"
+    yield against(measure, theirs, ours, 200, 1000)

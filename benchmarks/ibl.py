@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from unittest.mock import patch
 
 from benchmarks.peers import decisions, one_run, pyibl_timed, speedy
-from benchmarks.timing import Row, Stopwatch, number, seconds, study
+from benchmarks.timing import Row, Stopwatch, against, at_most, seconds, study, times, typical
 from iblgrid.study.simulation import Simulation
 
 # Two of the study's runs, which between them have every level of every factor.
@@ -34,26 +35,13 @@ def measure() -> Iterator[Row]:
     with patch("iblgrid.agents.ibl.settings.SHARDS", 1):
         plain, _ = reference()
 
-    def against(name: str, peer: float, own: float, floor: float, goal: float) -> Row:
-        return Row(
-            name, f"{number(peer * 1e6)} µs, {number(own * 1e6)} µs", peer / own, "x", floor, goal
-        )
-
     yield against("A decision, against SpeedyIBL", theirs, ours, 100, 200)
     yield against("Against PyIBL, one `Agent` a seat", plain, ours, 450, 1000)
     yield against("Against PyIBL as the reference engine shards it", sharded, ours, 450, 1000)
-    costs = []
-    for episodes in (1000, 10_000):
-        cost = study(
-            "specialization", "--episodes", episodes, "--no-figures", one_core=True, count=True
-        )
-        costs.append(cost.seconds / cost.decisions)
-    yield against("A decision through `iblgrid run`, against SpeedyIBL", theirs, costs[0], 80, 150)
-    detail = ", ".join(f"{number(cost * 1e6)} µs" for cost in costs[::-1])
-    yield Row(
-        "That cost at 10,000 episodes over 1,000", detail, costs[1] / costs[0], "x", 1.25, 1, True
-    )
-    detail = f"{number(engine * 1e6)} µs, {number(sharded * 1e6)} µs"
-    yield Row(
-        "The reference engine over its PyIBL calls", detail, engine / sharded, "x", 1.1, None, True
-    )
+    whole = partial(study, "specialization", "--no-figures", one_core=True, count=True)
+    usual, long = (c.seconds / c.decisions for c in (typical(whole), whole("--episodes", 10_000)))
+    yield against("A decision through `iblgrid run`, against SpeedyIBL", theirs, usual, 80, 150)
+    measure = "That cost at 10,000 episodes over 1,000"
+    yield at_most(measure, times(long, usual), long / usual, "x", 1.25, 1)
+    measure = "The reference engine over its PyIBL calls"
+    yield at_most(measure, times(engine, sharded), engine / sharded, "x", 1.1)

@@ -1,12 +1,13 @@
 """Time and peak memory of whole commands at a usual size and at ten times it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.timing import Cost, Row, command, study
+from benchmarks.timing import Cost, Row, at_most, command, study, two_workers
 
 PETTINGZOO = """
 import sys, iblgrid
@@ -22,11 +23,6 @@ for trial in range(int(sys.argv[1])):
     agent.respond(3 if agent.choose("ab") == "a" else 4 * (trial % 5 > 0))
 """
 TEAM = "import sys, iblgrid; iblgrid.Team(fov=3).train(int(sys.argv[1]))"
-TRIALS = """
-import sys
-from iblgrid.fitting.people import read_people
-read_people(sys.argv[1], {})
-"""
 
 
 def large_map() -> str:
@@ -36,73 +32,66 @@ def large_map() -> str:
     return "\n".join(map("".join, cells.reshape(40, 40)))
 
 
-def trial_table(path: Path, rows: int) -> Path:
-    wins = np.random.default_rng(0).integers(2, size=rows)
+def fit(folder: Path, rows: int) -> Cost:
+    """A thousand trials a person. No two outcomes are the same, which is the hardest case."""
+    rng, path = np.random.default_rng(0), folder / "trials.csv"
+    choices, outcomes = rng.integers(2, size=rows), rng.normal(size=rows)
     lines = (
-        f"{n // 1000},{n // 100 % 10},{n % 100},{win},{win * 3}\n" for n, win in enumerate(wins)
+        f"{n // 1000},{n // 100 % 10},{n % 100},{choices[n]},{outcomes[n]:.6f}\n"
+        for n in range(rows)
     )
     path.write_text("participant,problem,trial,choice,outcome\n" + "".join(lines))
-    return path
+    return command("-m", "iblgrid", "fit", path, "--model", "habit")
+
+
+def cases(folder: Path) -> Iterator[tuple[str, int, Callable[[int], Cost]]]:
+    """Each case's title, its usual size, and its cost at a size."""
+    (folder / "map.txt").write_text(large_map())
+    own, wide = folder / "own.toml", folder / "wide.toml"
+    own.write_text('maps = ["map.txt"]\nreplicates = 2\n[settings]\nfov = 7\nmax_steps = 100')
+
+    def conditions(count: int) -> Cost:
+        wide.write_text(f"maps = 2\n[factors]\ndecay = {np.linspace(0.1, 1, count).tolist()}")
+        return study(wide, "--episodes", 100)
+
+    maps = partial(study, "specialization", "--episodes", 100, "--maps")
+    few = "specialization", "--only", "rewards=uniform", "--only", "spawn=distinct", "--maps", 2
+    rooms = "four-rooms", "--only", "experiment=2", "--only", "view=local", "--episodes"
+    yield "Command line: {} maps", 100, maps
+    yield "Command line: {} episodes", 10_000, partial(study, *few, "--episodes")
+    yield "Command line, DQN: {} episodes", 250, partial(study, *rooms)
+    yield "TOML: {} conditions", 50, conditions
+    yield "TOML, 40 x 40, 16 agents, fov 7: {} episodes", 1000, partial(study, own, "--episodes")
+    yield "`iblgrid fit`, habit: {} trials", 100_000, partial(fit, folder)
+    yield "`Team.train`: {} episodes", 10_000, partial(command, "-c", TEAM)
+    yield "`IBLAgent`: {} trials", 100_000, partial(command, "-c", STANDALONE)
+    steps = partial(command, "-c", PETTINGZOO, folder / "map.txt")
+    yield "PettingZoo, that map: {} steps", 10_000, steps
+    with two_workers() as address:
+        yield "Dask: {} maps", 20, lambda count: maps(count, "--scheduler", address)
 
 
 def measure() -> Iterator[Row]:
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "map.txt").write_text(large_map())
-        (folder / "own.toml").write_text(
-            'maps = ["map.txt"]\nreplicates = 2\n[settings]\nfov = 7\nmax_steps = 100'
-        )
-        few = "--only", "rewards=uniform", "--only", "spawn=distinct", "--maps", 2
-        cases: dict[str, tuple[int, Callable[[int], Cost]]] = {
-            "Command line: {} maps": (
-                100,
-                lambda n: study("specialization", "--maps", n, "--episodes", 100),
-            ),
-            "Command line: {} episodes": (
-                10_000,
-                lambda n: study("specialization", *few, "--episodes", n),
-            ),
-            "TOML, 40 x 40, 16 agents, fov 7: {} episodes": (
-                200,
-                lambda n: study(folder / "own.toml", "--episodes", n),
-            ),
-            "`Team.train`: {} episodes": (10_000, lambda n: command("-c", TEAM, n)),
-            "`IBLAgent`: {} trials": (100_000, lambda n: command("-c", STANDALONE, n)),
-            "PettingZoo, that map: {} steps": (
-                10_000,
-                lambda n: command("-c", PETTINGZOO, folder / "map.txt", n),
-            ),
-            "Reading a table: {} trials": (
-                100_000,
-                lambda n: command("-c", TRIALS, trial_table(folder / "t.csv", n)),
-            ),
-        }
-        for title, (size, cost_of) in cases.items():
-            cost_of(2)  # so that nothing has to compile
+    with TemporaryDirectory() as folder:
+        for title, size, cost_of in cases(Path(folder)):
+            cost_of(max(2, size // 100))  # so that nothing has to compile
             usual, tenfold = cost_of(size), cost_of(10 * size)
-            title = title.format(f"{size:,} to {10 * size:,}")
-            times, peaks = (
-                f"{tenfold.seconds:.1f} s, {usual.seconds:.1f} s",
-                f"{tenfold.gigabytes:.2f} GB, {usual.gigabytes:.2f} GB",
+            measure = title.format(f"{size:,} to {10 * size:,}")
+            detail = f"{tenfold.seconds:.1f} s, {usual.seconds:.1f} s"
+            yield at_most(measure, detail, tenfold.seconds / usual.seconds, "x", 11, 10)
+            detail = f"{tenfold.gigabytes:.2f} GB, {usual.gigabytes:.2f} GB"
+            yield at_most(
+                "its peak memory", detail, tenfold.gigabytes / usual.gigabytes, "x", 2, 1.2
             )
-            yield Row(f"{title}, time", times, tenfold.seconds / usual.seconds, "x", 11, 10, True)
-            yield Row("Peak memory", peaks, tenfold.gigabytes / usual.gigabytes, "x", 2, 1.2, True)
-    long = (
-        "specialization",
-        "--only",
-        "fov=3",
-        "--only",
-        "spawn=common",
-        "--episodes",
-        20_000,
-        "--no-figures",
-    )
-    one, two = study(*long, one_core=True).seconds, study(*long).seconds
-    yield Row(
-        "Two cores over one: 22 IBL runs of 20,000 episodes",
-        f"{one:.1f} s, {two:.1f} s",
-        one / two,
-        "x",
-        1.7,
-        1.9,
-    )
+    long = "specialization", "--only", "spawn=common", "--episodes", 10_000, "--no-figures"
+    dqn = "four-rooms", "--only", "experiment=2", "--only", "view=relative", "--no-figures"
+    for title, arguments in {
+        "44 IBL runs of 10,000 episodes": long,
+        "2 DQN runs of 500 episodes": (*dqn, "--replicates", 2, "--episodes", 500),
+        "the specialization study": ("specialization",),
+        "the same with 110 maps": ("specialization", "--maps", 110),
+    }.items():
+        study(*arguments, "--episodes", 2)
+        one, two = study(*arguments, one_core=True).seconds, study(*arguments).seconds
+        detail = f"{one:.1f} s, {two:.1f} s"
+        yield Row(f"Two cores over one: {title}", detail, one / two, "x", 1.7, 1.9)

@@ -1,29 +1,29 @@
 """The specialization study as a user runs it, on two cores."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from benchmarks.timing import Row, command, study
+from benchmarks.timing import Row, at_most, command, study, typical
 
 
 def measure() -> Iterator[Row]:
-    tiny = "specialization", "--episodes", 10, "--maps", 2
-    cold = study(*tiny, cold=True)
-    study(*tiny)
-    whole = sorted((study("specialization") for _ in range(3)), key=lambda cost: cost.seconds)[1]
-    large = study("specialization", "--maps", 110)
-    yield Row(
-        "The whole study, with CSVs and figures", "median of 3", whole.seconds, "s", 15, 6, True
+    tiny = partial(study, "specialization", "--episodes", 10, "--maps", 2)
+    cold, _ = tiny(cold=True), tiny()
+    whole, large = (
+        typical(partial(study, "specialization"), 5),
+        study("specialization", "--maps", 110),
     )
-    yield Row("Its peak memory", "", whole.gigabytes, "GB", 1, 0.5, True)
-    yield Row(
-        "Peak memory with 110 maps", f"{large.seconds:.1f} s", large.gigabytes, "GB", 2, 1, True
+    yield at_most("The whole study, with CSVs and figures", "", whole.seconds, "s", 15, 6)
+    yield at_most("Its peak memory", "", whole.gigabytes, "GB", 1, 0.5)
+    yield at_most(
+        "Peak memory with 110 maps", f"{large.seconds:.1f} s", large.gigabytes, "GB", 2, 1
     )
-    helped = sorted(command("-m", "iblgrid", "--help").seconds for _ in range(5))[2]
-    yield Row("`iblgrid --help`", "median of 5", helped, "s", 0.5, 0.2, True)
-    yield Row("A tiny study", "10 episodes, 2 maps", study(*tiny).seconds, "s", 3, 1.5, True)
-    yield Row(
-        "The same without figures", "", study(*tiny, "--no-figures").seconds, "s", 3, 1.5, True
-    )
-    yield Row(
-        "The same with figures and an empty compile cache", "", cold.seconds, "s", 45, 20, True
-    )
+    helped = typical(partial(command, "-m", "iblgrid", "--help"), 5)
+    yield at_most("`iblgrid --help`", "", helped.seconds, "s", 0.5, 0.2)
+    drawn, undrawn = typical(tiny, 5), typical(partial(tiny, "--no-figures"), 5)
+    yield at_most("A tiny study", "10 episodes, 2 maps", drawn.seconds, "s", 3, 1.5)
+    yield at_most("The same without figures", "", undrawn.seconds, "s", 3, 1.5)
+    yield at_most("The same with figures and an empty compile cache", "", cold.seconds, "s", 45, 20)
+    one_view = "--only", "view=relative", "--episodes", 2
+    dqn = study("four-rooms", *one_view, cold=True)
+    yield at_most("A tiny DQN study with an empty cache", "one view", dqn.seconds, "s", 45, 20)

@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -43,8 +44,25 @@ class Row:
         return "floor met" if self.meets(self.floor) else "**floor missed**"
 
 
+def against(measure: str, peer: float, own: float, floor: float, goal: float | None = None) -> Row:
+    """How many times as fast as a peer, from the seconds that each takes."""
+    return Row(measure, times(peer, own), peer / own, "x", floor, goal)
+
+
+def at_most(
+    measure: str, detail: str, value: float, unit: str, floor: float, goal: float | None = None
+) -> Row:
+    return Row(measure, detail, value, unit, floor, goal, lower_is_better=True)
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def times(*costs: float) -> str:
+    """Seconds, in the unit that suits the least."""
+    unit, size = ("ms", 1e-3) if min(costs) >= 1e-3 else ("µs", 1e-6)
+    return ", ".join(f"{number(cost / size)} {unit}" for cost in costs)
 
 
 def markdown(rows: Iterable[Row]) -> str:
@@ -98,6 +116,7 @@ def command(
     """A whole Python process, from start to exit, in an empty folder. A study writes to `out`."""
     with TemporaryDirectory() as folder:
         environment = os.environ | ({"NUMBA_CACHE_DIR": f"{folder}/cache"} if cold else {})
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {min(cores)} if one_core else cores)  # which the child inherits
         start = time.perf_counter()
@@ -111,6 +130,21 @@ def command(
             raise RuntimeError(done.stderr)
         decisions = iblgrid.load(f"{folder}/out").episodes["steps"].sum() if count else 0
         return Cost(elapsed, int(done.stdout.split()[-1]) / 2**20, decisions)
+
+
+def typical(work: Callable[[], Cost], repeats: int = 3) -> Cost:
+    """The repeat of median time."""
+    return sorted((work() for _ in range(repeats)), key=lambda cost: cost.seconds)[repeats // 2]
+
+
+@contextmanager
+def two_workers() -> Iterator[str]:
+    """The address of a Dask scheduler on this machine."""
+    from distributed import LocalCluster
+
+    workers: dict[str, Any] = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **workers) as cluster:
+        yield cluster.scheduler_address
 
 
 def study(*arguments: object, **options: bool) -> Cost:

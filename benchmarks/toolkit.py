@@ -9,10 +9,9 @@ import gymnasium
 import lbforaging  # noqa: F401  (which registers its environments)
 import numpy as np
 import pyibl
-from distributed import LocalCluster
 
 import iblgrid
-from benchmarks.timing import Row, number, seconds, study
+from benchmarks.timing import Row, against, at_most, seconds, study, times, two_workers
 from iblgrid.worlds.generator import target_map
 
 STEPS = 5000
@@ -64,63 +63,27 @@ def per_decision(design: iblgrid.Design) -> float:
 
 
 def measure() -> Iterator[Row]:
-    def micro(*costs: float) -> str:
-        return ", ".join(f"{number(cost * 1e6)} µs" for cost in costs)
-
     for trials, resets, floor, goal in ((100, 100, 5, 10), (10_000, 1, 20, 50)):
-        ours = (
-            seconds(bandit(iblgrid.IBLAgent(default_utility=30, seed=0), trials, resets), 5) / 1e4
-        )
-        theirs = seconds(bandit(pyibl.Agent(default_utility=30), trials, resets), 3) / 1e4
-        yield Row(
-            f"`IBLAgent` against PyIBL, {trials:,} trials a reset",
-            micro(theirs, ours),
-            theirs / ours,
-            "x",
-            floor,
-            goal,
-        )
-    for agents, settings in ((4, {"world": "targets", "fov": 3}), (8, {"world": "rooms"})):
-        ours, theirs = our_step(**settings), their_step(agents)
-        yield Row(
-            f"A PettingZoo step in the {settings['world']} against `lbforaging`, {agents} agents",
-            micro(theirs, ours),
-            theirs / ours,
-            "x",
-            3,
-            10,
-        )
+        agents = pyibl.Agent(default_utility=30), iblgrid.IBLAgent(default_utility=30, seed=0)
+        theirs, ours = (seconds(bandit(a, trials, resets), 3) / (trials * resets) for a in agents)
+        measure = f"`IBLAgent` against PyIBL, {trials:,} trials a reset"
+        yield against(measure, theirs, ours, floor, goal)
+    for team, settings in ((4, {"world": "targets", "fov": 3}), (8, {"world": "rooms"})):
+        measure = f"PettingZoo step in the {settings['world']} against `lbforaging`, {team} agents"
+        yield against(measure, their_step(team), our_step(**settings), 3, 10)
     with TemporaryDirectory() as folder:
         files = [Path(folder, f"{number}.txt") for number in range(11)]
         for index, file in enumerate(files):
             file.write_text(str(target_map(500 + index)))
         built_in = iblgrid.design("specialization")
         per_decision(built_in.set(episodes=1))
-        own, usual = (
-            per_decision(iblgrid.Design(factors=built_in.factors, maps=files)),
-            per_decision(built_in),
-        )
-    yield Row(
-        "A decision in a user's design and maps, over the built-in study",
-        micro(own, usual),
-        own / usual,
-        "x",
-        1.1,
-        1,
-        True,
-    )
+        own = per_decision(iblgrid.Design(factors=built_in.factors, maps=files))
+        usual = per_decision(built_in)
+    measure = "A decision in a user's design and maps, over the built-in study"
+    yield at_most(measure, times(own, usual), own / usual, "x", 1.1, 1)
     large = "specialization", "--maps", 110, "--no-figures"
     local = study(*large).seconds
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        remote = study(*large, "--scheduler", cluster.scheduler_address).seconds
-    yield Row(
-        "Dask over local time, two workers, 110 maps",
-        f"{remote:.1f} s, {local:.1f} s",
-        remote / local,
-        "x",
-        1.3,
-        1.1,
-        True,
-    )
+    with two_workers() as address:
+        remote = study(*large, "--scheduler", address).seconds
+    measure = "Dask over local time, two workers, 110 maps"
+    yield at_most(measure, f"{remote:.1f} s, {local:.1f} s", remote / local, "x", 1.3, 1.1)

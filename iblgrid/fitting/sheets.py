@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from iblgrid.errors import IblgridError, unknown
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 10_000_000
+MAX_CELLS = 500_000_000
 HEADER_WITHIN = 50  # lines
 LARGEST = 1e12
 TableLike: TypeAlias = pd.DataFrame | str | Path
@@ -91,11 +92,10 @@ def read_sheet(
     theirs = {ours: _tidy(columns.get(ours, ours)) for ours in (*needed, *optional)}
     if isinstance(table, pd.DataFrame):
         source, cells = "the table", table.reset_index(drop=True)
+        _require_within(source, len(cells), MAX_ROWS, "rows")
     else:
         source = str(table)
         cells = _read_file(Path(table), {theirs[ours] for ours in needed})
-    if len(cells) > MAX_ROWS:
-        raise IblgridError(f"{source} has more than the limit of {MAX_ROWS:,} rows")
     headers, chosen = list(map(_tidy, cells.columns)), {}
     for ours, name in theirs.items():
         if headers.count(name) > 1:
@@ -119,14 +119,22 @@ def read_sheet(
     return sheet
 
 
+def _require_within(source: object, amount: int, limit: int, unit: str) -> None:
+    if amount > limit:
+        raise IblgridError(f"{source} has more than the limit of {limit:,} {unit}")
+
+
 def _read_file(path: Path, needed: set[str]) -> pd.DataFrame:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise IblgridError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-        text = io.StringIO(content.decode("utf-8-sig"), newline=None)
-        return _parse(text, needed)
+        _require_within(path, len(content), MAX_BYTES, "bytes")
+        rows = max(content.count(b"\n"), content.count(b"\r"))
+        _require_within(path, rows - HEADER_WITHIN, MAX_ROWS, "rows")
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
+        above, separator, names = _header(text, needed)
+        _require_within(path, rows * len(names), MAX_CELLS, "cells")
+        return _body(text, above + 1, separator, names)
     except UnicodeDecodeError:
         raise IblgridError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     except (OSError, EOFError, ValueError, csv.Error, zlib.error) as error:
@@ -134,25 +142,28 @@ def _read_file(path: Path, needed: set[str]) -> pd.DataFrame:
         raise IblgridError(f"cannot read {path}: {cause}") from None
 
 
-def _parse(text: io.StringIO, needed: set[str]) -> pd.DataFrame:
-    """The header is the line, and the separator the one, that show most of the needed names."""
-    lines = [text.readline()[:100_000] for _ in range(HEADER_WITHIN)]
+def _header(text: TextIO, needed: set[str]) -> tuple[int, str, list[str]]:
+    """The line and the separator that show most of the needed names; and its names."""
     readings = [
-        (len(needed & set(map(_tidy, names))), len(names), -number, separator, names)
-        for number, line in enumerate(lines)
+        (number, separator, names)
+        for number in range(HEADER_WITHIN)
+        for line in [text.readline()[:100_000]]
         for separator in ",;\t|"
         for names in csv.reader([line], delimiter=separator, skipinitialspace=True)
     ]
-    *_, back, separator, names = max(readings)
+    return max(readings, key=lambda r: (len(needed & set(map(_tidy, r[2]))), len(r[2])))
+
+
+def _body(text: TextIO, skipped: int, separator: str, names: list[str]) -> pd.DataFrame:
     text.seek(0)
-    for _ in range(1 - back):
+    for _ in range(skipped):
         text.readline()
     # A spare column shows a row that is too long, and blank lines are kept so that rows count true.
     cells = pd.read_csv(
-        io.StringIO("\n" * (1 - back) + text.read()), sep=separator, header=None, dtype=str,
+        io.BytesIO(b"\n" * skipped + text.read().encode()), sep=separator, header=None, dtype=str,
         names=range(len(names) + 1), index_col=False, na_filter=False, skip_blank_lines=False,
         skipinitialspace=True,
-    ).iloc[1 - back :]  # fmt: skip
+    ).iloc[skipped:]  # fmt: skip
     cells.index += 1
     if len(spilled := cells.index[cells.pop(len(names)).str.strip() != ""]):
         raise ValueError(f"row {spilled[0]} has more cells than the header")
