@@ -10,7 +10,7 @@ import typer
 
 from benchmarks.timing import markdown
 
-SECTIONS = ("ibl", "study", "rooms", "dqn", "toolkit", "fitting", "scaling")
+SECTIONS = ("ibl", "study", "rooms", "dqn", "toolkit", "fitting", "scaling", "cores")
 DOCS = Path(__file__).parent.parent / "docs/benchmarks.md"
 
 

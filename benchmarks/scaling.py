@@ -80,18 +80,5 @@ def measure() -> Iterator[Row]:
             detail = f"{tenfold.seconds:.1f} s, {usual.seconds:.1f} s"
             yield at_most(measure, detail, tenfold.seconds / usual.seconds, "x", 11, 10)
             detail = f"{tenfold.gigabytes:.2f} GB, {usual.gigabytes:.2f} GB"
-            yield at_most(
-                "its peak memory", detail, tenfold.gigabytes / usual.gigabytes, "x", 2, 1.2
-            )
-    long = "specialization", "--only", "spawn=common", "--episodes", 10_000, "--no-figures"
-    dqn = "four-rooms", "--only", "experiment=2", "--only", "view=relative", "--no-figures"
-    for title, arguments in {
-        "44 IBL runs of 10,000 episodes": long,
-        "2 DQN runs of 500 episodes": (*dqn, "--replicates", 2, "--episodes", 500),
-        "the specialization study": ("specialization",),
-        "the same with 110 maps": ("specialization", "--maps", 110),
-    }.items():
-        study(*arguments, "--episodes", 2)
-        one, two = study(*arguments, one_core=True).seconds, study(*arguments).seconds
-        detail = f"{one:.1f} s, {two:.1f} s"
-        yield Row(f"Two cores over one: {title}", detail, one / two, "x", 1.7, 1.9)
+            growth = tenfold.gigabytes / usual.gigabytes
+            yield at_most("Its peak memory", detail, growth, "x", 2, 1.2)

@@ -9,15 +9,11 @@ from benchmarks.timing import Row, at_most, command, study, typical
 def measure() -> Iterator[Row]:
     tiny = partial(study, "specialization", "--episodes", 10, "--maps", 2)
     cold, _ = tiny(cold=True), tiny()
-    whole, large = (
-        typical(partial(study, "specialization"), 5),
-        study("specialization", "--maps", 110),
-    )
+    whole = typical(partial(study, "specialization"), 5)
+    large = study("specialization", "--maps", 110)
     yield at_most("The whole study, with CSVs and figures", "", whole.seconds, "s", 15, 6)
     yield at_most("Its peak memory", "", whole.gigabytes, "GB", 1, 0.5)
-    yield at_most(
-        "Peak memory with 110 maps", f"{large.seconds:.1f} s", large.gigabytes, "GB", 2, 1
-    )
+    yield at_most("The same with 110 maps", f"{large.seconds:.1f} s", large.gigabytes, "GB", 2, 1)
     helped = typical(partial(command, "-m", "iblgrid", "--help"), 5)
     yield at_most("`iblgrid --help`", "", helped.seconds, "s", 0.5, 0.2)
     drawn, undrawn = typical(tiny, 5), typical(partial(tiny, "--no-figures"), 5)

@@ -1,6 +1,6 @@
 """Running a study and reporting on it: what the command line does, as functions."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from iblgrid.errors import IblgridError, unknown
@@ -51,15 +51,15 @@ def run(
         require_storable(manifest)
     drawing = Drawing(figures, format, jobs)
     store = Store(Path("results", for_file(design.name)) if out is None else Path(out))
-    with (
-        cluster(scheduler) if scheduler else nullcontext() as workers,
-        store.claimed(manifest, fresh=fresh),
-    ):
-        options = Options(jobs, workers, carry_on, save_teams, progress)
-        failures = play_missing(manifest, store, options)
-        results = Results(store.folder, manifest)
-        if store.has_runs():
-            _report(results, store, drawing)
+    results = Results(store.folder, manifest)
+    with ExitStack() as connection:
+        workers = connection.enter_context(cluster(scheduler)) if scheduler else None
+        with store.claimed(manifest, fresh=fresh):
+            options = Options(jobs, workers, carry_on, save_teams, progress)
+            failures = play_missing(manifest, store, options)
+            connection.close()
+            if store.has_runs():
+                _report(results, store, drawing)
     if failures:
         others = f" ({len(failures) - 1} more failed)" if failures[1:] else ""
         raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {store.folder}")
@@ -87,6 +87,6 @@ def _report(results: Results, store: Store, drawing: Drawing) -> None:
     study, tabulates = study_for(results.design), store.has_runs() or not results.has("summary")
     with reporting(results.folder) if tabulates else nullcontext():
         if tabulates:
-            write_tables(study, results.manifest, store)
+            write_tables(study, results.manifest, store, drawing.jobs)
         if drawing.wanted:
             drawing.save(study.figures(results), results.folder, results.unfinished)

@@ -4,11 +4,15 @@ import atexit
 import gc
 import io
 import os
+import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from typing import BinaryIO, TypeVar
 
-Task = Callable[[], object]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Threads of a linear algebra library would only spin, on cores that the runs need.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
@@ -40,28 +44,40 @@ def import_seaborn() -> None:
             del sys.modules[name]
 
 
-def share_out(tasks: Sequence[Task], cores: int) -> None:
-    """Do tasks that only write files. A forked helper starts at once, with everything imported."""
-    cores = min(cores, len(tasks)) if _is_ours and sys.platform == "linux" else 1
-    helpers = {_forked(tasks[first::cores]): tasks[first::cores] for first in range(1, cores)}
+def shared_map(
+    work: Callable[[Item], Result], items: Sequence[Item], cores: int
+) -> Generator[Result, None, None]:
+    """`map`, for work that holds the GIL. A forked helper starts at once, with all its imports."""
+    cores = min(cores, len(items))
+    if cores < 2 or not _is_ours or sys.platform != "linux":
+        yield from map(work, items)
+        return
+    with ExitStack() as stack:
+        helpers = [stack.enter_context(_helper(work, items[n::cores])) for n in range(cores)]
+        for number, item in enumerate(items):
+            try:
+                result = pickle.load(helpers[number % cores])
+            except (EOFError, pickle.UnpicklingError):
+                result = work(item)  # the helper has failed, and its error is wanted here
+            yield result
+
+
+@contextmanager
+def _helper(work: Callable[[Item], object], items: Sequence[Item]) -> Iterator[BinaryIO]:
+    """A pipe of results. The helper waits for its reader, and ends if that has gone."""
+    reading, writing = os.pipe()
+    if not (helper := os.fork()):
+        try:
+            os.close(reading)
+            with os.fdopen(writing, "wb") as pipe:
+                for item in items:
+                    pickle.dump(work(item), pipe)
+                    pipe.flush()
+        finally:
+            os._exit(0)
+    os.close(writing)
     try:
-        _do(tasks[:: max(cores, 1)])
+        with os.fdopen(reading, "rb") as results:
+            yield results
     finally:
-        failed = [share for helper, share in helpers.items() if os.waitpid(helper, 0)[1]]
-    for share in failed:
-        _do(share)  # so that its error is raised here
-
-
-def _forked(tasks: Sequence[Task]) -> int:
-    if helper := os.fork():
-        return helper
-    try:
-        _do(tasks)
-        os._exit(0)
-    finally:
-        os._exit(1)
-
-
-def _do(tasks: Sequence[Task]) -> None:
-    for task in tasks:
-        task()
+        os.waitpid(helper, 0)

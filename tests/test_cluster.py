@@ -11,6 +11,8 @@ from helpers import run, simulated_people, small, tables, wait_for
 
 import iblgrid
 
+STUDY = "run", "specialization", "--maps", 40, "--no-figures", "--out", "out", "--scheduler"
+
 
 @pytest.fixture
 def cluster():
@@ -19,22 +21,9 @@ def cluster():
     started = []
 
     def dask(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "dask",
-            *arguments,
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-        ]
-        started.append(
-            subprocess.Popen(
-                [*command, "--dashboard-address", "127.0.0.1:0"],
-                cwd="cluster",
-                stderr=subprocess.DEVNULL,
-            )
-        )
+        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        command = [sys.executable, "-m", "dask", *arguments, *local]
+        started.append(subprocess.Popen(command, cwd="cluster", stderr=subprocess.DEVNULL))
 
     try:
         dask("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
@@ -43,7 +32,7 @@ def cluster():
         address = json.loads(file.read_text())["address"]
         for _ in range(2):
             dask("worker", address, "--nthreads", "1", "--no-nanny")
-        yield address, started[1:]
+        yield address, started
     finally:
         for process in started:
             process.kill()
@@ -52,19 +41,9 @@ def cluster():
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(cluster, start):
-    address, workers = cluster
+    address, (_, *workers) = cluster
     run(small(episodes=1000).replace(maps=40), "local")
-    process = start(
-        "run",
-        "specialization",
-        "--maps",
-        40,
-        "--no-figures",
-        "--out",
-        "out",
-        "--scheduler",
-        address,
-    )
+    process = start(*STUDY, address)
     wait_for(lambda: len(list(Path("out/runs").glob("*.npz"))) >= 100 or process.poll() is not None)
     workers[0].kill()
     assert len(list(Path("out/runs").glob("*.npz"))) < 320
@@ -78,6 +57,18 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(cluster, start
             people, folder, scheduler=scheduler, models=["ibl"], figures=False, progress=False
         )
     assert tables("fit") == tables("local-fit")
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_dies_is_named_and_finished_runs_are_kept(cluster, start):
+    address, (scheduler, *_) = cluster
+    process = start(*STUDY, address)
+    wait_for(lambda: len(list(Path("out/runs").glob("*.npz"))) >= 20 or process.poll() is not None)
+    scheduler.kill()
+    _, errors = process.communicate(timeout=120)
+    assert "Traceback" not in errors
+    assert errors.splitlines()[-1].startswith(f"error: the cluster at {address} failed")
+    assert len(iblgrid.report("out", figures=False).runs) >= 20
 
 
 def test_an_unreachable_scheduler_is_named_and_nothing_is_written(refused, monkeypatch):

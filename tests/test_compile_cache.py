@@ -40,6 +40,30 @@ def test_two_processes_share_an_empty_cache_and_write_nothing_into_the_install()
     assert list(Path("cache").rglob("*.nbc"))
 
 
+def test_a_cache_that_is_cut_short_is_made_again():
+    expected = int(python().communicate()[0])
+    for path in Path("cache").rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:40])
+    assert int(python().communicate()[0]) == expected
+    assert all(path.stat().st_size > 40 for path in Path("cache").rglob("*.nb?"))
+
+
+def test_old_code_is_never_listed_as_new():
+    """numba renews an index before its code, so no file of a dropped index may lie beside it."""
+    python().communicate()
+    old = {path: path.read_bytes() for path in Path("cache").rglob("*.nb?")}
+    Path("iblgrid/episode.py").touch()
+    python().communicate()
+    assert set(Path("cache").rglob("*.nb?")) > set(old)
+    assert all(path.read_bytes() == content for path, content in old.items())
+
+
+def test_compiling_is_announced_once_and_only_while_it_is_needed(capfd):
+    for expected in (1, 0):
+        python().communicate()
+        assert capfd.readouterr().err.count("Compiling") == expected
+
+
 def test_a_cache_that_cannot_be_written_is_done_without():
     Path("file").touch()
     assert int(python(NUMBA_CACHE_DIR="file/cache").communicate()[0]) > 0

@@ -1,9 +1,11 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import LEFT, RIGHT, UP
-from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
+from pettingzoo.utils import parallel_to_aec
 
 import iblgrid
 
@@ -35,6 +37,16 @@ def test_observations_lie_in_their_spaces_and_a_seed_starts_afresh(settings):
         return [o.tolist() for step in seen for o in step.values()]
 
     assert episode() == episode()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # advice on the style of observations
+def test_it_converts_to_turns_and_a_pickled_copy_goes_its_own_way():
+    api_test(parallel_to_aec(iblgrid.parallel_env(fov=3)), num_cycles=200)
+    env = iblgrid.parallel_env(world="rooms")
+    env.reset(seed=0)
+    copy, moves = pickle.loads(pickle.dumps(env)), dict.fromkeys(env.agents, LEFT)
+    ahead = [repr(copy.step(moves)) for _ in range(9)]
+    assert [repr(env.step(moves)) for _ in range(9)] == ahead
 
 
 def test_arrival_terminates_and_the_step_limit_truncates():

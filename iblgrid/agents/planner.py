@@ -28,10 +28,8 @@ class Atlas:
         from scipy.sparse import csr_array
 
         here, action = np.nonzero((neighbour != NOWHERE) & ~ends_walk[:, None])
-        cells = len(neighbour)
-        self.backwards = csr_array(
-            (np.ones(len(here)), (neighbour[here, action], here)), (cells, cells)
-        )
+        moves = neighbour[here, action], here.astype(np.int32)
+        self.backwards = csr_array((np.ones(len(here)), moves), (len(neighbour),) * 2)
         self.moves_to = cache(self._moves_to)
         self.assignment = lru_cache(maxsize=1)(self._assignment)
 

@@ -4,7 +4,10 @@ Compiled code never allocates, so it is built without reference counting, which 
 otherwise cost more than a decision does. Arrays grow in Python, between episodes.
 """
 
+import inspect
 import os
+import pickle
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -24,6 +27,7 @@ from numba.extending import (
 )
 from platformdirs import user_cache_dir
 
+from iblgrid.compiled.notice import announce_compiling
 from iblgrid.source import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,14 +38,18 @@ INLINED = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
 
 _exposed: set[str] = set()
 
+announce_compiling()
+
 
 @cache
-def cache_folder() -> Path | None:
-    """A folder for this version of the source, or None if none can be written.
+def cache_folder(file: str) -> Path | None:
+    """A folder for the kernels in this version of a file, or None if none can be written.
 
-    numba checks only a kernel's own file, and so would miss an edit to a helper in another.
+    numba checks only a kernel's own file, and so would miss an edit to a helper in another. When
+    it does drop an index, it lists new code before writing it, over the files of the old code.
     """
-    version = source_hash() + ("-checked" if numba.config.BOUNDSCHECK else "")
+    checked = "-checked" if numba.config.BOUNDSCHECK else ""
+    version = f"{source_hash()}-{numba.__version__}{checked}/{Path(file).stat().st_mtime_ns}"
     folder = Path(numba.config.CACHE_DIR or user_cache_dir("iblgrid"), version)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,6 +60,14 @@ def cache_folder() -> Path | None:
 
 class TurnTakingCache(FunctionCache):
     """Two processes that save a kernel at once could each take the other's code for its own."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (EOFError, pickle.UnpicklingError):  # cut short, by a power cut say
+            with suppress(OSError):
+                shutil.rmtree(self.cache_path)
+            return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         from filelock import FileLock
@@ -73,7 +89,8 @@ def _is_ours(kind: Any) -> bool:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, with the GIL released."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    if function.__module__.startswith("iblgrid.") and (folder := cache_folder()):
+    ours = function.__module__.startswith("iblgrid.")
+    if ours and (folder := cache_folder(inspect.getfile(function))):
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         compiled._cache = TurnTakingCache(function)  # as `enable_caching` does
         numba.config.CACHE_DIR = users_folder

@@ -26,7 +26,7 @@ def bits(rng: Array) -> np.uint64:
 @inlined
 def uniform(rng: Array) -> float:
     """A draw from [0, 1)."""
-    return float(np.int64(bits(rng) >> np.uint64(11))) * 2.0**-53
+    return float(np.int64(np.uint64(bits(rng)) >> np.uint64(11))) * 2.0**-53
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,6 +16,8 @@ STARTS = 4
 FIRST_STEP = 0.15  # of a parameter's range, like the two below
 LAST_STEP = 0.004
 ON_BOUND = 0.005
+
+_sobol_tables = Lock()  # which SciPy loads on first use, and not safely from two threads
 
 
 @dataclass(frozen=True)
@@ -42,20 +45,17 @@ def search(
 
     if not bounds:
         return Best({}, loss({}), True, [])
-    points, cube = qmc.Sobol(len(bounds), seed=0).random(SCREENED), [(0, 1)] * len(bounds)
-    ends = []
+    with _sobol_tables:
+        points = qmc.Sobol(len(bounds), seed=0).random(SCREENED)
+    cube, ends = [(0, 1)] * len(bounds), []
     for start in sorted(points, key=in_shares)[:starts]:
         if smooth:
-            ends.append(
-                minimize(in_shares, start, method="L-BFGS-B", bounds=cube, options={"ftol": 1e-7})
-            )
+            method, options = "L-BFGS-B", dict[str, object](ftol=1e-7)
         else:
             inwards = np.diag(np.where(start < 0.5, FIRST_STEP, -FIRST_STEP))
-            simplex = np.vstack([start, start + inwards])
+            simplex, method = np.vstack([start, start + inwards]), "Nelder-Mead"
             options = {"initial_simplex": simplex, "xatol": LAST_STEP, "fatol": np.inf}
-            ends.append(
-                minimize(in_shares, start, method="Nelder-Mead", bounds=cube, options=options)
-            )
+        ends.append(minimize(in_shares, start, method=method, bounds=cube, options=options))
     end = min(ends, key=lambda end: end.fun)
     at_bound = [
         name for name, share in zip(bounds, end.x, strict=True) if min(share, 1 - share) < ON_BOUND

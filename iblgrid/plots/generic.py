@@ -20,6 +20,7 @@ from iblgrid.plots.style import (
 
 MOST_CONDITIONS = 60
 MOST_PANELS = 12
+MOST_IN_LEGEND = 12
 
 
 def labels(table: pd.DataFrame, factors: list[str]) -> pd.Series:
@@ -86,9 +87,10 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
         axes.set_ylim(0, 1 if metric == "coordination" else highest[metric])
         axes.set_title(panel.replace(", ", ",\n") if factors[1:] else "", size="medium")
     if factors:
-        figure.legend(
-            lines.values(), lines, loc="outside right center", ncols=math.ceil(len(lines) / 16)
-        )
+        # Many levels get a graded colour, so that a few of them can stand for the rest.
+        named = list(lines)[:: math.ceil(len(lines) / MOST_IN_LEGEND)]
+        title = f"{len(named)} of {len(lines)}" if len(named) < len(lines) else None
+        figure.legend([lines[hue] for hue in named], named, loc="outside right center", title=title)
     figure.supxlabel(
         f"Bins of episodes: {interval_note(curves)}.{_left_out(every, shown)}", size="small"
     )

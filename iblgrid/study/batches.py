@@ -89,10 +89,15 @@ class Batch:
         return pd.concat(tables, ignore_index=True) if tables else None
 
 
-def batches(manifest: Manifest, store: Store, condition: Condition) -> Iterator[Batch]:
-    runs = manifest.runs(condition)
-    size = max(1, BATCH_ROWS // (condition.world.length * len(condition.seats)))
-    for first in range(0, len(runs), size):
-        stored = [(run, store.load(run)) for run in runs[first : first + size]]
-        if played := [(run, some) for run, some in stored if some]:
-            yield Batch(condition, played)
+def batched_runs(manifest: Manifest) -> Iterator[list[Run]]:
+    for condition in manifest.conditions:
+        runs = manifest.runs(condition)
+        size = max(1, BATCH_ROWS // (condition.world.length * len(condition.seats)))
+        for first in range(0, len(runs), size):
+            yield runs[first : first + size]
+
+
+def load_batch(store: Store, runs: list[Run]) -> Batch | None:
+    """As much of these runs as is stored."""
+    played = [(run, stored) for run in runs if (stored := store.load(run))]
+    return Batch(runs[0].condition, played) if played else None

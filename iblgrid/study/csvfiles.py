@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -44,17 +43,19 @@ def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
     return table.rename(columns=from_csv)
 
 
-class EpisodeFile:
-    """`episodes.csv`, written a batch at a time by Arrow, which is twenty times pandas's speed."""
+class EpisodeLines:
+    """The lines of `episodes.csv`, made by Arrow, which is twenty times as fast as pandas."""
 
-    def __init__(self, file: BinaryIO, factors: list[str], places: set[str]) -> None:
+    def __init__(self, factors: list[str], places: set[str]) -> None:
         own = [column for place, columns in PLACES.items() if place in places for column in columns]
-        self.file, self.columns = file, [*factors, *RECORDS, *COLLISIONS, *own]
-        header = io.StringIO()
-        csv.writer(header, lineterminator="\n").writerow(map(for_csv, self.columns))
-        file.write(header.getvalue().encode())
+        self.columns = [*factors, *RECORDS, *COLLISIONS, *own]
 
-    def append(self, levels: Mapping[str, Level], episodes: pd.DataFrame) -> None:
+    def header(self) -> bytes:
+        line = io.StringIO()
+        csv.writer(line, lineterminator="\n").writerow(map(for_csv, self.columns))
+        return line.getvalue().encode()
+
+    def of(self, levels: Mapping[str, Level], episodes: pd.DataFrame) -> bytes:
         labels = {factor: str(for_csv(level)) for factor, level in levels.items()}
         columns = {name: pa.nulls(len(episodes)) for name in self.columns}
         columns |= {factor: pa.repeat(label, len(episodes)) for factor, label in labels.items()}
@@ -63,4 +64,6 @@ class EpisodeFile:
         options = pyarrow.csv.WriteOptions(
             include_header=False, quoting_style=quoting, batch_size=16384
         )
-        pyarrow.csv.write_csv(pa.table(columns), self.file, options)
+        lines = io.BytesIO()
+        pyarrow.csv.write_csv(pa.table(columns), lines, options)
+        return lines.getvalue()

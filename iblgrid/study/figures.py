@@ -1,13 +1,12 @@
 """A study's or a fit's figures by name, and where they are saved."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iblgrid.errors import unknown
 from iblgrid.files import require_format, require_writable
-from iblgrid.process import share_out
+from iblgrid.process import shared_map
 from iblgrid.study.workers import job_count
 
 if TYPE_CHECKING:
@@ -32,7 +31,8 @@ class Drawing:
     """Checked before the work begins. `where` is a folder, True for the usual one, or False."""
 
     def __init__(self, where: bool | str | Path, format: str, jobs: int | None = None) -> None:
-        self.where, self.wanted, self.format, self.jobs = where, bool(where), format, jobs
+        self.where, self.wanted = where, bool(where)
+        self.format, self.jobs = format, job_count(jobs)
         require_format(format)
         if where and where is not True:
             require_writable(Path(where))
@@ -40,9 +40,8 @@ class Drawing:
     def save(self, figures: Figures, results: Path, provisional: str | None = None) -> None:
         from iblgrid.plots.style import draw_and_save  # seaborn is slow to import
 
-        folder = figure_folder(self.where, results)
-        tasks = [
-            partial(draw_and_save, figures[name], folder / f"{name}.{self.format}", provisional)
-            for name in sorted(figures)
-        ]
-        share_out(tasks, job_count(self.jobs))
+        def save(name: str) -> None:
+            path = figure_folder(self.where, results) / f"{name}.{self.format}"
+            draw_and_save(figures[name], path, provisional)
+
+        list(shared_map(save, sorted(figures), self.jobs))

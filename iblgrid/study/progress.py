@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from threading import Event, Lock
 from typing import Any
 
-from numba.core.event import Listener, install_listener
 from rich.console import Console
 from rich.progress import (
     BarColumn,
@@ -29,8 +28,8 @@ class Stopped(Exception):
     """Ends a worker thread's run when the study is interrupted."""
 
 
-class Display(Listener):
-    """Safe to call from worker threads. It also hears numba, so that compiling never looks hung."""
+class Display:
+    """Safe to call from worker threads."""
 
     def __init__(self, name: str, done: dict[str, int], sizes: dict[str, int], shown: bool) -> None:
         self.console, self.shown = Console(stderr=True, markup=False, highlight=False), shown
@@ -52,7 +51,6 @@ class Display(Listener):
         self.started: dict[str, float] = {}
         self.lines: dict[str, TaskID] = {}
         self.lock, self.stop = Lock(), Event()
-        self.compiling = False
         self.cell: Any = None
         self.refreshed = 0.0
 
@@ -106,14 +104,6 @@ class Display(Listener):
             self.stop.set()
             raise
 
-    def on_start(self, event: Any) -> None:
-        if not self.compiling:
-            self.compiling = True
-            self._say("Compiling the engine. Later runs start at once.")
-
-    def on_end(self, event: Any) -> None:
-        pass
-
     def _say(self, line: str) -> None:
         if self.shown:
             self.console.print(line, soft_wrap=True)
@@ -130,7 +120,7 @@ def display(
     name: str, done: dict[str, int], sizes: dict[str, int], shown: bool
 ) -> Iterator[Display]:
     """Progress through some pieces of work, given how much of each is done and how large it is."""
-    listener = Display(name, done, sizes, shown)
-    with listener.bar, install_listener("numba:compile", listener):
-        yield listener
-        listener.refresh(now=True)
+    progress = Display(name, done, sizes, shown)
+    with progress.bar:
+        yield progress
+        progress.refresh(now=True)

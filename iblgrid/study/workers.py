@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +62,6 @@ def cluster(address: str) -> Iterator[Workers]:
     """A Dask scheduler's workers. Orders and results travel through it, so no disk is shared."""
     try:
         from distributed import Client, KilledWorker
-        from distributed.client import FutureCancelledError
     except ImportError:
         raise IblgridError("--scheduler needs Dask: pip install '.[cluster]'") from None
     try:
@@ -77,10 +76,13 @@ def cluster(address: str) -> Iterator[Workers]:
                 lambda: max(1, sum(client.nthreads().values())),
                 share_memory=False,
             )
-        except (KilledWorker, FutureCancelledError, OSError) as error:
-            raise IblgridError(
-                f"the cluster at {address} failed ({error!s:.100}); {RESUME}"
-            ) from None
+        except Exception as error:
+            # A client that has lost its scheduler fails in many ways.
+            lost = client.status != "running" or isinstance(error, CancelledError | OSError)
+            if not lost and not isinstance(error, KilledWorker):
+                raise
+            cause = "its scheduler was lost" if lost else f"{error!s:.100}"
+            raise IblgridError(f"the cluster at {address} failed ({cause}); {RESUME}") from None
 
 
 def checked(source: str, function: Callable[..., Any], *arguments: Any) -> Any:
