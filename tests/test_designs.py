@@ -180,22 +180,8 @@ def test_a_faulty_design_gets_one_line(refused, design_file, old, new, cause):
     assert not Path("results").exists()
 
 
-NAMES = st.sampled_from(
-    [
-        "decay",
-        "fov",
-        "team",
-        "learner",
-        "world",
-        "seat0",
-        "load",
-        "agents",
-        "state",
-        "maps",
-        "x",
-        "model",
-    ]
-)
+SETTINGS = "decay fov team learner world seat0 load agents state maps x model"
+NAMES = st.sampled_from(SETTINGS.split())
 VALUES = st.recursive(
     st.sampled_from([0, 1, 3, -1, 0.5, 1e308, 10**30, True, "", "ibl", "rooms", "none", "\0"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
@@ -270,6 +256,14 @@ def test_any_setting_can_be_a_factor_even_one_named_like_a_column():
     assert list(results.runs["tasks_level"]) == [2, 2, 9, 9]
     assert list(results.episodes["team"].unique()) == factors["team"]
     assert results.runs["tasks"][3] > results.runs["tasks"][1]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # such as a layout that has collapsed
+def test_a_factor_with_many_levels_shows_an_even_spread_of_them():
+    design = Design(factors={"decay": np.arange(30) / 10}, settings={"episodes": 3}, maps=1)
+    (legend,) = run(design, figures=True).figure("learning").legends
+    assert legend.get_title().get_text() == "10 of 30 levels"
+    assert [text.get_text() for text in legend.texts][::9] == ["decay 0", "decay 2.7"]
 
 
 def test_a_design_with_no_factor_runs(cli):

@@ -189,18 +189,8 @@ def test_held_out_problems_do_not_reach_the_fit_that_predicts_them():
 
 def test_the_fit_command_end_to_end(cli, refused):
     simulated_people().rename(columns={"participant": "Who"}).to_csv("trials.csv", index=False)
-    command = (
-        "fit",
-        "trials.csv",
-        "--column",
-        "participant=who",
-        "--model",
-        "ibl",
-        "--model",
-        "habit",
-        "--recover",
-        3,
-    )
+    line = "fit trials.csv --column participant=who --model ibl --model habit --recover 3"
+    command = line.split()
     assert "log likelihood" in cli(*command).stdout
     fits = iblgrid.Fits("results/fit")
     totals = fits.comparison.set_index("model")

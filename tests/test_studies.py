@@ -18,14 +18,8 @@ from iblgrid.study.manifest import Manifest
 SUMMARY = ["metric", "mean", "ci_low", "ci_high", "n"]
 CLAIMS = ["claim", "statement", "effect", "ci_low", "ci_high", "n", "verdict"]
 RECORDS = [
-    "map",
-    "replicate",
-    "episode",
-    "agent",
-    "reward",
-    "steps",
-    "wall_collisions",
-    "agent_collisions",
+    *("map", "replicate", "episode", "agent", "reward", "steps"),
+    *("wall_collisions", "agent_collisions"),
 ]
 
 
@@ -83,18 +77,7 @@ def test_the_drawn_intervals_are_the_exported_ones():
 
 
 def test_a_claim_whose_conditions_are_left_out_is_not_run(cli):
-    cli(
-        "run",
-        "specialization",
-        "--episodes",
-        5,
-        "--maps",
-        1,
-        "--only",
-        "spawn=common",
-        "--out",
-        "out",
-    )
+    cli("run", "specialization", "--episodes=5", "--maps=1", "--only=spawn=common", "--out=out")
     claims = iblgrid.load("out").claims.set_index("claim")
     assert list(claims.index[claims["verdict"] != "not run"]) == ["S2", "C3"]
     assert "single runs" in claims["statement"]["C3"]
@@ -194,44 +177,16 @@ def test_the_thesis_claims_hold_for_runs_that_are_as_it_describes():
     assert set(study.conclusions(runs, {}, manifest)["claims"]["verdict"]) == {"supported"}
     swapped = runs.replace({"view": {"relative": "local", "local": "relative"}})
     claims = study.conclusions(swapped, {}, manifest)["claims"]
-    assert list(claims.query("verdict == 'contradicted'")["claim"]) == [
-        "T1",
-        "T2",
-        "T4",
-        "T5",
-        "T7",
-        "T8",
-        "T9",
-        "T10",
-    ]
+    contradicted = claims.query("verdict == 'contradicted'")["claim"]
+    assert " ".join(contradicted) == "T1 T2 T4 T5 T7 T8 T9 T10"
 
 
 def test_the_comparison_end_to_end(cli):
     quick = "--set", "max_steps=40", "--set", "updates_per_episode=1"
-    narrow = (
-        "--only",
-        "rewards=uniform",
-        "--only",
-        "fov=3",
-        "--only",
-        "spawn=distinct",
-        "--only",
-        "spawn=static",
-    )
-    cli(
-        "run",
-        "ibl-vs-dqn",
-        "--episodes",
-        30,
-        "--maps",
-        2,
-        "--replicates",
-        2,
-        *quick,
-        *narrow,
-        "--out",
-        "out",
-    )
+    levels = "rewards=uniform", "fov=3", "spawn=distinct", "spawn=static"
+    narrow = [f"--only={level}" for level in levels]
+    size = "--episodes=30", "--maps=2", "--replicates=2"
+    cli("run", "ibl-vs-dqn", *size, *quick, *narrow, "--out=out")
     results = iblgrid.load("out")
     runs = results.runs
     assert list(results.summary) == ["world", "learner", "rewards", "spawn", "fov", *SUMMARY]

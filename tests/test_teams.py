@@ -206,18 +206,8 @@ def test_a_novice_replaces_one_agent_halfway():
 
 
 def test_a_study_saves_its_teams_and_another_evaluates_one(cli):
-    one = (
-        "specialization",
-        "--maps",
-        1,
-        "--only",
-        "rewards=uniform",
-        "--only",
-        "spawn=common",
-        "--only",
-        "fov=1",
-        "--no-figures",
-    )
+    levels = "--only=rewards=uniform", "--only=spawn=common", "--only=fov=1"
+    one = "specialization", "--maps=1", "--no-figures", *levels
     cli("run", *one, "--out", "trained")
     cli("run", *one, "--out", "trained", "--save-teams")
     (path,) = Path("trained/teams").iterdir()

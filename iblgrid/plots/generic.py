@@ -20,7 +20,7 @@ from iblgrid.plots.style import (
 
 MOST_CONDITIONS = 60
 MOST_PANELS = 12
-MOST_IN_LEGEND = 12
+MOST_CURVES = 12  # in a panel
 
 
 def labels(table: pd.DataFrame, factors: list[str]) -> pd.Series:
@@ -72,6 +72,8 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
     """The team's score over episodes: a colour for the first factor, and panels for the others."""
     curves = curves[curves["metric"].isin(scores)]
     curves = curves.assign(hue=labels(curves, factors[:1]), panel=labels(curves, factors[1:]))
+    hues = curves["hue"].unique()
+    curves = curves[curves["hue"].isin(hues[:: math.ceil(len(hues) / MOST_CURVES)])]
     colours, every = _colours(curves["hue"]), list(curves.groupby(["metric", "panel"], sort=False))
     shown = every[:MOST_PANELS]
     columns = 2 if len(shown) == 4 else min(3, len(shown))
@@ -87,10 +89,8 @@ def learning(curves: pd.DataFrame, factors: list[str], scores: list[str]) -> Fig
         axes.set_ylim(0, 1 if metric == "coordination" else highest[metric])
         axes.set_title(panel.replace(", ", ",\n") if factors[1:] else "", size="medium")
     if factors:
-        # Many levels get a graded colour, so that a few of them can stand for the rest.
-        named = list(lines)[:: math.ceil(len(lines) / MOST_IN_LEGEND)]
-        title = f"{len(named)} of {len(lines)}" if len(named) < len(lines) else None
-        figure.legend([lines[hue] for hue in named], named, loc="outside right center", title=title)
+        title = f"{len(colours)} of {len(hues)} levels" if len(colours) < len(hues) else None
+        figure.legend(lines.values(), lines, loc="outside right center", title=title)
     figure.supxlabel(
         f"Bins of episodes: {interval_note(curves)}.{_left_out(every, shown)}", size="small"
     )

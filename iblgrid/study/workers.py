@@ -1,5 +1,6 @@
 """Where work is done: on threads, in processes, or on a Dask cluster. All are executors."""
 
+import logging
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
@@ -68,7 +69,7 @@ def cluster(address: str) -> Iterator[Workers]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError):
         raise IblgridError(f"no Dask scheduler answers at {address}") from None
-    with client:
+    with _silenced("distributed.client"), client:  # which logs a traceback for a lost scheduler
         try:
             # At least one, so that work is waiting when the first worker arrives.
             yield Workers(
@@ -83,6 +84,16 @@ def cluster(address: str) -> Iterator[Workers]:
                 raise
             cause = "its scheduler was lost" if lost else f"{error!s:.100}"
             raise IblgridError(f"the cluster at {address} failed ({cause}); {RESUME}") from None
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
 
 
 def checked(source: str, function: Callable[..., Any], *arguments: Any) -> Any:

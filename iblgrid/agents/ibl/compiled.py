@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from iblgrid.agents.ibl.credit import CreditRule
-from iblgrid.agents.ibl.explain import explain
+from iblgrid.agents.ibl.explain import explain, noiseless_values
 from iblgrid.agents.ibl.memory import Memory, blended_values
 from iblgrid.agents.ibl.trail import Trail, give_credit, take_step
 from iblgrid.agents.situations import Situations, identify, look_up
@@ -60,11 +60,14 @@ class CompiledIBL(NamedTuple):
         )
 
     def action_values(self, world: World, agent: int) -> Array:
-        """Blended values without noise."""
-        return self.explain(world, agent).groupby("option")["blended_value"].first().to_numpy()
+        return noiseless_values(*self._facing(world, agent))
 
     def explain(self, world: World, agent: int, seed: int | None = None) -> pd.DataFrame:
+        memory, first = self._facing(world, agent)
+        return explain(memory, range(first, first + ACTIONS), seed)
+
+    def _facing(self, world: World, agent: int) -> tuple[Memory, int]:
+        """The memory, and its first option for where the agent is. Nothing is stored."""
         seat = self.prepared(1)
         world.situation(agent, seat.whole_view, seat.situations.key)
-        first = look_up(seat.situations) * ACTIONS
-        return explain(seat.memory, range(first, first + ACTIONS), seed)
+        return seat.memory, look_up(seat.situations) * ACTIONS

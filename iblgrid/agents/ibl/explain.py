@@ -5,21 +5,34 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from iblgrid.agents.ibl.memory import Memory, blend, recall_all, retrieval_weight
+from iblgrid.agents.ibl.memory import Memory, blend, blended_values, recall_all, retrieval_weight
 from iblgrid.agents.ibl.noise import Noise
 from iblgrid.compiled.arrays import Array
 from iblgrid.compiled.jit import kernel
 from iblgrid.compiled.lanes import load_half, maximum, store
 
 
-def explain(memory: Memory, options: Sequence[int], seed: int | None) -> pd.DataFrame:
-    """The next decision among `options`, with noise from `seed` or with none.
-
-    The agent's own generator is not used, so looking changes nothing. The column `option` is a
-    place in `options`.
-    """
+def _onlooker(memory: Memory, seed: int | None) -> Memory:
+    """With noise from `seed` or with none. It has its own generator, so looking changes nothing."""
     sigma = 0.0 if seed is None else memory.sigma
-    memory = memory._replace(sigma=sigma, noise=Noise.seeded(np.random.SeedSequence(seed or 0)))
+    return memory._replace(sigma=sigma, noise=Noise.seeded(np.random.SeedSequence(seed or 0)))
+
+
+def noiseless_values(memory: Memory, first: int) -> Array:
+    """The blended values of four options in a row."""
+    values = np.empty(4)
+    _weigh_four(_onlooker(memory, None), first, values)
+    return values
+
+
+@kernel
+def _weigh_four(memory: Memory, first: int, values: Array) -> None:
+    store(values, 0, blended_values(memory, (first, first + 1, first + 2, first + 3)))
+
+
+def explain(memory: Memory, options: Sequence[int], seed: int | None) -> pd.DataFrame:
+    """The next decision among `options`. The column `option` is a place in that list."""
+    memory = _onlooker(memory, seed)
     working, parts = np.empty((3, len(memory.scratch.strength), 4)), []
     for place, option in enumerate(options):
         count = _open_up(memory, option, working)
