@@ -1,6 +1,6 @@
 """Reproduce the four-room thesis: 4 experiments x 3 views, with teams of independent DQN agents.
 
-It takes about 45 minutes on two cores, and resumes if stopped. Takes every option of `iblgrid run`,
+It takes 89 minutes of processor time, and resumes if stopped. Takes every option of `iblgrid run`,
 such as --episodes 500 --out results/short.
 """
 

@@ -1,6 +1,6 @@
 """Tune each learner of the ibl-vs-dqn study: six candidates, on maps and seeds that it never uses.
 
-It takes about twenty minutes on two cores, and writes data/tuning/candidates.csv.
+Its runs take 27 minutes of processor time. It writes data/tuning/candidates.csv.
 """
 
 from pathlib import Path

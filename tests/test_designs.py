@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 import pandas as pd
+import numpy as np
 import pytest
 from helpers import ROOT, run, small, tables
 from hypothesis import given
