@@ -60,9 +60,9 @@ def number(value: float) -> str:
 
 
 def times(*costs: float) -> str:
-    """Seconds, in the unit that suits the least."""
-    unit, size = ("ms", 1e-3) if min(costs) >= 1e-3 else ("µs", 1e-6)
-    return ", ".join(f"{number(cost / size)} {unit}" for cost in costs)
+    """Seconds, as milliseconds or microseconds."""
+    shown = (f"{number(c * 1e3)} ms" if c >= 1e-3 else f"{number(c * 1e6)} µs" for c in costs)
+    return ", ".join(shown)
 
 
 def markdown(rows: Iterable[Row]) -> str:

@@ -21,16 +21,21 @@ UNUSED_BY_SEABORN = ("scipy.stats", "scipy.cluster")
 _is_ours = False
 
 
-def take_over() -> None:
-    """Call this before anything heavy is imported."""
+@contextmanager
+def taken_over() -> Iterator[None]:
+    """Around a command, from before anything heavy is imported."""
     global _is_ours
-    _is_ours = True
     os.environ.update(ONE_THREAD | dict(os.environ))
     # Searching the libraries' objects for garbage, as they load and at exit, is a sixth of a study.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack "±", or a letter of a name
         sys.stdout.reconfigure(errors="replace")
+    _is_ours = True
+    try:
+        yield
+    finally:
+        _is_ours = False
 
 
 def import_seaborn() -> None:

@@ -296,7 +296,7 @@ def changed(row, **values):
         (CLEAN.replace("\np1,8,2", ",9,9,9\np1,8,2"), "14"),
         (CLEAN.replace("risky", "safe"), "only one choice"),
         (CLEAN.splitlines()[0], "no rows"),
-        ("", "no column"),
+        ("", "is empty"),
     ],
     ids=lambda value: value[-24:],
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from iblgrid.cli import fitting, looking, studies
-from iblgrid.process import take_over
+from iblgrid.process import taken_over
 
 if TYPE_CHECKING:
     from iblgrid.study.design import Design
@@ -33,8 +33,8 @@ for command in (
 
 def start(arguments: list[str] | None = None, script: studies.Script | None = None) -> None:
     """Run a command as the whole of a process."""
-    take_over()
-    app(arguments, prog_name="iblgrid", obj=script)
+    with taken_over():
+        app(arguments, prog_name="iblgrid", obj=script)
 
 
 def main(design: "Design", out: Path, figures: Path) -> None:

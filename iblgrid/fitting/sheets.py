@@ -129,6 +129,8 @@ def _read_file(path: Path, needed: set[str]) -> pd.DataFrame:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         _require_within(path, len(content), MAX_BYTES, "bytes")
+        if not content or content.isspace():
+            raise IblgridError(f"{path} is empty")
         rows = max(content.count(b"\n"), content.count(b"\r"))
         _require_within(path, rows - HEADER_WITHIN, MAX_ROWS, "rows")
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
