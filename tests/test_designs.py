@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
-import pandas as pd
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, run, small, tables
 from hypothesis import given

@@ -22,7 +22,7 @@ from iblgrid.study.measures import condition_curves, run_metrics
 from iblgrid.study.store import Store
 from iblgrid.study.study import Study
 
-MOST_HELPERS = 8  # each has a batch in memory, and more would only wait for the disk
+MOST_HELPERS = 8  # each has a batch in memory
 
 
 class Measured(NamedTuple):
