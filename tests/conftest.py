@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -56,6 +57,8 @@ def start():
     def popen(*arguments, **options):
         command = [sys.executable, "-m", "iblgrid", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # Tests that a shell has put in the background would pass on its deafness to Ctrl-C.
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         started.append(subprocess.Popen(command, start_new_session=True, **pipes, **options))
         return started[-1]
 
