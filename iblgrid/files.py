@@ -31,6 +31,8 @@ def damaged_if_unusable(path: Path) -> Iterator[None]:
     """Around code that makes sense of what a stored file says."""
     try:
         yield
+    except OSError as error:
+        raise IblgridError(f"cannot read {path}: {error.strerror}") from None
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise DamagedFile(f"{path} is damaged") from None
 

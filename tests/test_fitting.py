@@ -259,6 +259,13 @@ def test_a_table_as_a_spreadsheet_saves_it_reads_as_the_clean_one(text):
     assert contents(saved(text)) == contents(TABLE)
 
 
+def test_the_limit_on_rows_is_exact(monkeypatch):
+    monkeypatch.setattr("iblgrid.fitting.sheets.MAX_ROWS", len(TABLE))
+    assert read_people(saved(CLEAN), {}).decisions == len(TABLE)
+    with pytest.raises(IblgridError, match="limit of 24 rows"):
+        read_people(saved(CLEAN + "p9,8,1,safe,3\n"), {})
+
+
 def test_an_option_that_nobody_chose_in_a_problem_is_still_on_offer_there():
     table = TABLE.assign(choice=TABLE["choice"].where(TABLE["problem"] != 9, "safe"))
     assert set(traced("chance", table)) == {0.5}

@@ -92,10 +92,10 @@ def read_sheet(
     theirs = {ours: _tidy(columns.get(ours, ours)) for ours in (*needed, *optional)}
     if isinstance(table, pd.DataFrame):
         source, cells = "the table", table.reset_index(drop=True)
-        _require_within(source, len(cells), MAX_ROWS, "rows")
     else:
         source = str(table)
         cells = _read_file(Path(table), {theirs[ours] for ours in needed})
+    _require_within(source, len(cells), MAX_ROWS, "rows")
     headers, chosen = list(map(_tidy, cells.columns)), {}
     for ours, name in theirs.items():
         if headers.count(name) > 1:
@@ -132,7 +132,7 @@ def _read_file(path: Path, needed: set[str]) -> pd.DataFrame:
         if not content or content.isspace():
             raise IblgridError(f"{path} is empty")
         rows = max(content.count(b"\n"), content.count(b"\r"))
-        _require_within(path, rows - HEADER_WITHIN, MAX_ROWS, "rows")
+        _require_within(path, rows - HEADER_WITHIN, MAX_ROWS, "rows")  # roughly, before parsing
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
         above, separator, names = _header(text, needed)
         _require_within(path, rows * len(names), MAX_CELLS, "cells")

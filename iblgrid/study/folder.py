@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -60,7 +60,7 @@ def claimed(
     for other in DESCRIPTIONS.keys() - {kind}:
         if holds(folder, other):
             raise IblgridError(f"{folder} holds the results of a {other}; use another --out")
-    with locked(folder, ".lock", wait=False):
+    with _locked(folder, ".lock", wait=False):
         with reporting(folder):
             for path in folder.rglob(f".*{UNFINISHED}"):  # left by a kill
                 path.unlink()
@@ -78,15 +78,13 @@ def claimed(
         yield
 
 
-@contextmanager
-def reporting(folder: Path) -> Iterator[None]:
+def reporting(folder: Path) -> AbstractContextManager[None]:
     """Take turns to write tables, so that a report never mixes its own with a running study's."""
-    with locked(folder, ".tables.lock", wait=True):
-        yield
+    return _locked(folder, ".tables.lock", wait=True)
 
 
 @contextmanager
-def locked(folder: Path, name: str, *, wait: bool) -> Iterator[None]:
+def _locked(folder: Path, name: str, *, wait: bool) -> Iterator[None]:
     lock = FileLock(folder / "runs" / name, timeout=-1 if wait else 0)
     try:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
