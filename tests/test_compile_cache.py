@@ -12,11 +12,11 @@ pytestmark = pytest.mark.slow
 STEPS = "import iblgrid; print(iblgrid.Team(learner='random').train(50)['steps'].sum())"
 
 
-def python(**environment):
+def python(code=STEPS, **environment):
     """On a copy of the package in this folder, with a compile cache of its own."""
     environment = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())} | environment
     return subprocess.Popen(
-        [sys.executable, "-B", "-c", STEPS], env=environment, stdout=subprocess.PIPE
+        [sys.executable, "-B", "-c", code], env=environment, stdout=subprocess.PIPE
     )
 
 
@@ -50,6 +50,15 @@ def test_a_damaged_kernel_is_compiled_again():
     damaged = {path: path.read_bytes() for path in Path("cache").rglob("*.kernel")}
     assert int(python().communicate()[0]) == expected
     assert damaged and all(path.read_bytes() != content for path, content in damaged.items())
+
+
+def test_a_kernel_runs_when_the_files_of_the_functions_that_it_calls_are_gone():
+    code = STEPS.replace("random", "ibl")
+    expected = int(python(code).communicate()[0])
+    for half in (0, 1):  # so that a caller is kept in one round, and its callee is not
+        for path in sorted(Path("cache").rglob("*.kernel"))[half::2]:
+            path.unlink()
+        assert int(python(code).communicate()[0]) == expected
 
 
 def test_only_our_own_long_unused_versions_are_pruned():

@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import numba
 import numpy as np
 from helpers import seed
@@ -8,6 +10,7 @@ from scipy import stats
 from iblgrid._compiled import lanes
 from iblgrid._compiled.elementary import exp, log
 from iblgrid._compiled.lanes import load, store
+from iblgrid._compiled.packing import Packed, unpack
 from iblgrid._compiled.random import best, bits, generator, shuffle
 from iblgrid.models.ibl.noise import Noise, four_draws
 from iblgrid.models.situations import Situations, identify
@@ -104,3 +107,51 @@ def test_lane_operations_are_the_same_compiled_and_plain():
     every_operation(x, single, outs[0])
     numba.njit(every_operation)(x, single, outs[1])
     np.testing.assert_allclose(*outs, rtol=1e-6)
+
+
+class Inner(NamedTuple):
+    flag: bool
+    table: np.ndarray
+    small: np.float32
+
+
+class Outer(NamedTuple):
+    whole: int
+    pair: tuple
+    nothing: None
+    inners: tuple
+    real: float
+
+
+OUTER = numba.typeof(
+    Outer(0, (0, 0.0), None, (Inner(True, np.ones((2, 2)), np.float32(0)),) * 2, 0.0)
+)
+
+
+@numba.njit
+def read_back(address, place):
+    outer = unpack(address, OUTER)
+    inner = outer.inners[place]
+    numbers = outer.whole, outer.pair, len(outer.inners), outer.real
+    return numbers, inner.flag, inner.table.copy(), inner.small
+
+
+WHOLES, REALS = st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False)
+INNERS = st.builds(
+    Inner,
+    st.booleans(),
+    st.builds(np.random.default_rng(0).random, st.tuples(*[st.integers(0, 4)] * 2)),
+    st.floats(allow_nan=False, width=32).map(np.float32),
+)
+
+
+@given(
+    st.builds(Outer, WHOLES, st.tuples(WHOLES, REALS), st.none(), st.tuples(INNERS, INNERS), REALS)
+)
+def test_a_kernel_reads_a_packed_tuple_as_it_was(outer):
+    packed = Packed(outer)
+    for place, inner in enumerate(outer.inners):
+        numbers, flag, table, small = read_back(packed.address, place)
+        assert numbers == (outer.whole, outer.pair, 2, outer.real)
+        assert (flag, small) == (inner.flag, inner.small)
+        np.testing.assert_array_equal(table, inner.table, strict=True)

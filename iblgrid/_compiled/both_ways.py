@@ -30,6 +30,8 @@ def either_way(function: Function) -> Function:
 class TupleWithProperties(types.NamedTuple):
     """A numba type of our own, so that the properties do not leak into other tuples."""
 
+    by_value = True  # when packed, since its properties are defined for the whole tuple
+
 
 register_model(TupleWithProperties)(models.TupleModel)
 

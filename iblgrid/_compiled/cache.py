@@ -31,6 +31,10 @@ KEPT_SECONDS = 30 * 24 * 3600  # since a version was last used
 VERSION = re.compile(r"[0-9a-f]{16}-\d+\.\d+\.\w+(-checked)?")
 CONTENTS = re.compile(r".*\.(kernel|nbi|nbc)(\.tmp\.\w+)?|\.lock")
 CHECKSUM = hashlib.sha256().digest_size
+SYMBOL = re.compile(r"iblgrid_shared_[0-9a-f]{16}")
+
+# By symbol, a call that defines it. A stored kernel keeps those of the functions that it calls.
+LINKS: dict[str, Callable[[], object]] = {}
 
 
 def cached(dispatcher: Any) -> Any:
@@ -38,6 +42,12 @@ def cached(dispatcher: Any) -> Any:
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = KernelCache(dispatcher.py_func)
     return dispatcher
+
+
+def symbol_for(function: Callable[..., Any], signature: Any) -> str:
+    """A name for a function's compiled code, which is the same in every process."""
+    name = _digest(function.__module__, function.__qualname__, _named(signature))
+    return f"iblgrid_shared_{name}"
 
 
 class KernelCache(NullCache):
@@ -74,16 +84,19 @@ class KernelCache(NullCache):
             return None
         with suppress(OSError):
             os.utime(self.folder)  # which says that this version is in use
-        stored_signature, parts = pickle.loads(content[CHECKSUM:])
-        return CompileResult._rebuild(context, *parts) if stored_signature == signature else None
+        stored_signature, links, parts = pickle.loads(content[CHECKSUM:])
+        if stored_signature != signature:
+            return None
+        for link in links:
+            link()
+        return CompileResult._rebuild(context, *parts)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals or not all(map(_is_ours, signature)):
             return
-        content, path = (
-            dumps((signature, compiled._reduce())),
-            self._path(signature, compiled.codegen),
-        )
+        links = [LINKS[symbol] for symbol in set(SYMBOL.findall(compiled.library.get_llvm_str()))]
+        content = dumps((signature, links, compiled._reduce()))
+        path = self._path(signature, compiled.codegen)
         temporary = path.with_name(f"{path.name}.tmp.{uuid4().hex}")
         with suppress(OSError):  # a full disk or a read-only folder costs only time
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -108,17 +121,22 @@ def _digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+def _behind(kind: Any) -> Any:
+    """The type that a `TypeRef` or a `Reference` stands for."""
+    return getattr(kind, "instance_type", getattr(kind, "whole", kind))
+
+
 def _named(kind: Any) -> Any:
     """A numba type in words that differ for two classes of one name."""
-    kind = getattr(kind, "instance_type", kind)
-    if not isinstance(kind, tuple | types.BaseTuple):
+    whole = _behind(kind)
+    if not isinstance(whole, tuple | types.BaseTuple):
         return str(kind)
-    return str(getattr(kind, "instance_class", "")), list(map(_named, kind))
+    return type(kind).__name__, str(getattr(whole, "instance_class", "")), list(map(_named, whole))
 
 
 def _is_ours(kind: Any) -> bool:
     """A class from elsewhere can change unnoticed, and a later process may not find it at all."""
-    kind = getattr(kind, "instance_type", kind)
+    kind = _behind(kind)
     named = isinstance(kind, types.BaseNamedTuple)
     if named and not kind.instance_class.__module__.startswith("iblgrid."):
         return False

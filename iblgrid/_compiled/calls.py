@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from iblgrid._compiled.jit import INLINED, kernel
+from iblgrid._compiled.linking import address_of, call_into
 from iblgrid._compiled.methods import Unsupported, is_ours
 from iblgrid._compiled.objects import PackedObject, is_compiled
 from iblgrid._compiled.packing import Packed, unpack
@@ -52,7 +53,7 @@ class Calls:
         self._callbacks: list[Callable[[int], int]] = [*start._callbacks] if start else []
 
     def add(self, function: Entry, owner: Any, argument: Any, method: str) -> None:
-        """Append `function(owner, argument, number)`, which must be marked `either_way`.
+        """Append `function(owner, argument, number)`.
 
         A fault is blamed on the owner's `method`.
         """
@@ -153,8 +154,10 @@ def _not_compilable(error: Exception, cls: type, method: str) -> RunFailed:
 
 @cache
 def _by_address(function: Entry, *, checked: bool) -> Any:
+    body = numba.njit(inline="always")(function)  # so that it is optimised once, not twice
+
     def by_address(owner: int, argument: int, number: int, first: Any, second: Any) -> np.int64:
-        return np.int64(function(unpack(owner, first), unpack(argument, second), number))
+        return np.int64(body(unpack(owner, first), unpack(argument, second), number))
 
     # Compiled code is linked, and cached, by name.
     by_address.__qualname__ = f"{function.__name__}_{'checked' if checked else 'by_address'}"
@@ -162,10 +165,7 @@ def _by_address(function: Entry, *, checked: bool) -> Any:
 
 
 def _address(function: Any, *kinds: types.Type) -> int:
-    signature = (types.int64,) * 3 + kinds
-    function.compile(signature)
-    compiled = function.overloads[signature]
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    return address_of(function, (types.int64,) * 3 + kinds)
 
 
 @cache
@@ -222,14 +222,10 @@ def _call_address(_: Any, function: Any, owner: Any, argument: Any, number: Any)
     parameters = (types.int64,) * 3 + (types.voidptr,) * 2  # a kind has no value to pass
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        convention, nothing = context.call_conv, context.get_constant_null(types.voidptr)
-        function_type = convention.get_function_type(types.int64, parameters)
-        pointer = builder.inttoptr(arguments[0], function_type.as_pointer())
-        status, result = convention.call_function(
-            builder, pointer, types.int64, parameters, [*arguments[1:], nothing, nothing]
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+        nothing = context.get_constant_null(types.voidptr)
+        layout = context.call_conv.get_function_type(types.int64, parameters)
+        callee = builder.inttoptr(arguments[0], layout.as_pointer())
+        values = [*arguments[1:], nothing, nothing]
+        return call_into(context, builder, callee, types.int64(*parameters), values)
 
     return types.int64(*[types.int64] * 4), emit

@@ -22,6 +22,7 @@ from numba.extending import (
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.cache import cached
 from iblgrid._compiled.notice import announce_compiling
+from iblgrid._compiled.packing import Reference
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -52,11 +53,6 @@ def inlined(function: Function) -> Function:
     return register_jitable(**INLINED)(function)
 
 
-def shared(function: Function) -> Function:
-    """Let kernels call a function that is too large to copy into each of them."""
-    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
-
-
 class TupleWithMethods(types.NamedTuple):
     """A numba type of our own, so that the methods do not leak into other programs' tuples."""
 
@@ -79,7 +75,9 @@ def compiled_methods(cls: Class) -> Class:
 def _expose(name: str, example: Callable[..., Any]) -> None:
     # numba keeps one definition of a name for all such tuples, so it looks up the class itself.
     # Methods that share a name must therefore share their parameters.
-    @overload_method(TupleWithMethods, name, jit_options=INLINED | returning(example), strict=False)
     @wraps(example)
     def method(self: Any, *arguments: Any) -> Any:
         return getattr(getattr(self.instance_class, name, None), "py_func", None)
+
+    for kind in (TupleWithMethods, Reference):
+        overload_method(kind, name, jit_options=INLINED | returning(example), strict=False)(method)

@@ -19,7 +19,7 @@ class Notice(event.Listener):
     def on_start(self, compiling: Any) -> None:
         if _is_ours(compiling):
             if not self.depth and time.monotonic() > self.ended + PAUSE:
-                log.warning("Compiling the engine, which can take half a minute the first time.")
+                log.warning("Compiling the engine, which takes some seconds the first time.")
             self.depth += 1
 
     def on_end(self, compiling: Any) -> None:

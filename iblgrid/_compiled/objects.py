@@ -26,7 +26,7 @@ from numba.extending import (
 )
 
 from iblgrid._compiled.methods import Unsupported, compiled_function, is_ours, names_used
-from iblgrid._compiled.packing import Packed, steady, unowned
+from iblgrid._compiled.packing import Packed, read_part, steady, word_at
 from iblgrid.usercode import fingerprint
 
 Class = TypeVar("Class", bound=type)
@@ -203,9 +203,8 @@ class Attributes(AttributeTemplate):
         raise Unsupported(f"`start` must set self.{name} to a number or a NumPy array of numbers")
 
 
-def _word(context: Any, builder: Any, address: Any, word: int, kind: Any) -> Any:
-    words = builder.bitcast(address, cgutils.intp_t.as_pointer())
-    return builder.bitcast(cgutils.gep(builder, words, word), kind.as_pointer())
+def _word(builder: Any, address: Any, word: int, kind: Any) -> Any:
+    return builder.bitcast(word_at(builder, address, word), kind.as_pointer())
 
 
 @lower_getattr_generic(ObjectType)
@@ -215,15 +214,12 @@ def _get(context: Any, builder: Any, this: ObjectType, address: Any, name: str) 
         return _generator(context, builder, address, this.numbers[name][0])
     if name in this.numbers:
         model = context.data_model_manager[kind]
-        pointer = _word(context, builder, address, this.numbers[name][0], model.get_data_type())
+        pointer = _word(builder, address, this.numbers[name][0], model.get_data_type())
         value = builder.load(pointer)
         return model.from_data(builder, value if this.can_change() else steady(value))
     if name in this.arrays:
-        row = context.get_value_type(this.row).as_pointer()
-        start = steady(builder.load(_word(context, builder, address, 0, row)))
-        place = cgutils.gep_inbounds(builder, start, 0, this.arrays.index(name))
-        value = steady(builder.load(place))
-        return unowned(builder, kind, value)
+        row = steady(builder.load(_word(builder, address, 0, cgutils.voidptr_t)))
+        return read_part(context, builder, row, this.row, this.arrays.index(name), kind)
     if name in this.constants:
         return context.get_constant_generic(builder, kind, this.constants[name])
     if isinstance(member := this.member(name), staticmethod):
@@ -238,7 +234,7 @@ def _generator(context: Any, builder: Any, address: Any, first: int) -> Any:
     source = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))
     bits = source(context, builder)
     for word, part in enumerate(["state", *(f"fnptr_{p}" for p in GENERATOR_PARTS)], first):
-        setattr(bits, part, builder.load(_word(context, builder, address, word, cgutils.intp_t)))
+        setattr(bits, part, builder.load(_word(builder, address, word, cgutils.intp_t)))
     generator = cgutils.create_struct_proxy(GENERATOR)(context, builder)
     generator.bit_generator = bits._getvalue()
     return generator._getvalue()
@@ -249,7 +245,7 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     (this, kind), (address, value) = signature.args, arguments
     if name in this.numbers:
         model = context.data_model_manager[kind]
-        pointer = _word(context, builder, address, this.numbers[name][0], model.get_data_type())
+        pointer = _word(builder, address, this.numbers[name][0], model.get_data_type())
         builder.store(model.as_data(builder, value), pointer)
         return
     # `self.array += 1` stores the array that it has just changed in place.

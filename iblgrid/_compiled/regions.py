@@ -9,7 +9,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from iblgrid._compiled.arrays import Array
-from iblgrid._compiled.both_ways import either_way
 from iblgrid._compiled.objects import PackedObject
 
 
@@ -38,7 +37,6 @@ def _whole(value: Any) -> list[Array]:
     return [value] if value.flags.forc else _whole(value.base)
 
 
-@either_way
 def restore(regions: Regions, _: Any, __: int) -> int:
     """Copy the saved bytes back. The two spare arguments let `Calls` call it."""
     source = np.int64(regions.contents.ctypes.data)

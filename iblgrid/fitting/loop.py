@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iblgrid._compiled.arrays import Array
-from iblgrid._compiled.both_ways import copy_into, either_way
+from iblgrid._compiled.both_ways import copy_into
 from iblgrid._compiled.calls import Table, call
 from iblgrid._compiled.jit import inlined, kernel
 from iblgrid._compiled.random import below, uniform
@@ -48,7 +48,6 @@ class Player(NamedTuple):
     lapses: Array  # by condition
 
 
-@either_way
 def step(seat: Any, exchange: Exchange, number: int) -> int:
     if number & WEIGH and not copy_into(exchange.chances, seat.probabilities(exchange.before)):
         return INVALID

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from iblgrid._compiled.arrays import Array
-from iblgrid._compiled.both_ways import copy_into, either_way
+from iblgrid._compiled.both_ways import copy_into
 from iblgrid._compiled.calls import Calls, Table, runs_compiled
 from iblgrid._compiled.objects import PackedObject
 from iblgrid._compiled.regions import Regions, restore
@@ -115,25 +115,21 @@ class Seating:
         return self.calls.table()
 
 
-@either_way
 def restart(seat: Any, _: Any, seed: int) -> int:
     seat.restart(seed)
     return 0
 
 
-@either_way
 def leave(_: Any, __: Any, ___: int) -> int:
     return 0
 
 
-@either_way
 def appraise(seat: Any, exchange: Exchange, _: int) -> int:
     if not copy_into(exchange.values[0], seat.action_values(exchange.before)):
         exchange.values[0] = np.nan
     return 0
 
 
-@either_way
 def write_values(seat: Any, exchange: Exchange, _: int) -> int:
     seat.write_values(exchange.before, exchange.values[0])
     if not exchange.after.finished:

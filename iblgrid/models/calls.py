@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from iblgrid._compiled.both_ways import either_way
 from iblgrid._compiled.calls import Calls, runs_compiled
 from iblgrid.errors import RunFailed, users_line
 from iblgrid.worlds.percept import Percept
@@ -21,7 +20,6 @@ def add_seat(calls: Calls, seat: Any, percept: Percept) -> None:
         calls.add(function, seat, percept, function.__name__)
 
 
-@either_way
 def act(seat: Any, percept: Percept, actions: int) -> int:
     action = seat.act(percept)
     if not (0 <= action < actions and action == int(action)):
@@ -29,13 +27,11 @@ def act(seat: Any, percept: Percept, actions: int) -> int:
     return int(action)
 
 
-@either_way
 def learn(seat: Any, percept: Percept, _: int) -> int:
     seat.learn(percept)
     return 0
 
 
-@either_way
 def end_episode(seat: Any, percept: Percept, _: int) -> int:
     seat.end_episode()
     return 0

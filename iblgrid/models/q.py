@@ -144,7 +144,7 @@ def _carry_back(seat: QSeat, cell: int, change: float) -> None:
 
     A step that was taken more than once counts only from the last time.
     """
-    work, eligibility = seat.scratch
+    work, eligibility = seat.scratch.work, seat.scratch.eligibility
     fading, own = seat.discount * seat.trace_decay, work.changes[0]
     for step in range(work.changes[0]):
         eligibility[step] *= fading

@@ -101,7 +101,6 @@ def add_world(calls: Calls, world: World, stage: Stage) -> None:
         calls.add(function, world, stage, method)
 
 
-@either_way
 def reset(world: Any, stage: Stage, episode: int) -> int:
     """Begin an episode, and show it to every agent."""
     for counts in world._counts:
@@ -117,7 +116,6 @@ def reset(world: Any, stage: Stage, episode: int) -> int:
     return anyone_active
 
 
-@either_way
 def step(world: Any, stage: Stage, is_last: int) -> int:
     """Carry out the actions, and show the results. Says whether the episode goes on."""
     agents, latest = len(stage.actions), stage.latest
@@ -178,7 +176,6 @@ def show(world: Any, stage: Stage, agent: int) -> int:
     return 0
 
 
-@either_way
 def film(world: Any, stage: Stage, _: int) -> int:
     if not copy_into(stage.scene, world.scene()):
         raise BrokenProtocol(
@@ -187,7 +184,6 @@ def film(world: Any, stage: Stage, _: int) -> int:
     return 0
 
 
-@either_way
 def record(world: Any, stage: Stage, _: int) -> int:
     for column in range(len(stage.record)):
         for agent in range(len(stage.actions)):

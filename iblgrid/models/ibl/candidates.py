@@ -6,8 +6,9 @@ serve any option of that group. A `matching` of None stands for exact matching.
 
 import numpy as np
 
-from iblgrid._compiled.jit import inlined, shared
+from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import filled, greatest, load_half, maximum, store, total
+from iblgrid._compiled.linking import shared
 from iblgrid.models.ibl.decay import occurrence_strength, trace_strength
 from iblgrid.models.ibl.equations import activation, base_activation, retrieval_weight
 from iblgrid.models.ibl.instances import END, NONE_HELD, SINGLE

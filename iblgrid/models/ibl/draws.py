@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, constant, zeros
-from iblgrid._compiled.jit import inlined, shared
+from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import (
     Lanes,
     filled,
@@ -25,6 +25,7 @@ from iblgrid._compiled.lanes import (
     store,
     total,
 )
+from iblgrid._compiled.linking import shared
 from iblgrid.models.ibl.candidates import activate_one, blend_one
 from iblgrid.models.ibl.equations import activation, logistic_noise, retrieval_weight
 from iblgrid.models.ibl.memory import SQRT2, Memory, tau
