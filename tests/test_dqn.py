@@ -9,9 +9,10 @@ import iblgrid
 from iblgrid._compiled.jit import kernel
 from iblgrid.models import DQN
 from iblgrid.models.dqn.modules import QNetwork, from_keras
-from iblgrid.models.dqn.network import Known, Pass, loss_gradient, q_values, start_afresh
-from iblgrid.models.dqn.parameters import architecture, flatten, rmsprop, unflatten
+from iblgrid.models.dqn.network import Known, Pass, descend, q_values, start_afresh
+from iblgrid.models.dqn.parameters import architecture, flatten, unflatten
 from iblgrid.models.dqn.replay import draw_batch
+from iblgrid.models.dqn.rmsprop import RMSprop, step_between
 from iblgrid.models.dqn.training import Training
 from iblgrid.models.dqn.views import dense_images, initial_weights, inputs
 from iblgrid.worlds import Rooms, Targets
@@ -19,7 +20,8 @@ from iblgrid.worlds.percept import Optics
 from iblgrid.worlds.rooms import HIDDEN, OTHERS, TASKS
 
 THESIS = Rooms().optics(Rooms().layout(0))
-compiled_loss_gradient = kernel(loss_gradient)
+compiled_descend = kernel(lambda a, b, c, d, e, f, g: descend(a, b, c, d, e, f, g))
+compiled_step_between = kernel(lambda optimiser, start, stop: step_between(optimiser, start, stop))
 VIEWS = ["local", "relative", "merged"]
 CASES = [
     *((view, THESIS) for view in VIEWS),
@@ -55,8 +57,18 @@ class Twins:
             flatten(self.net, weights),
             Pass.empty(self.net, samples, optics.window),
         )
-        self.known = Known.nothing(self.net, self.work)
+        self.known = Known.nothing(self.net, self.work, optics)
         start_afresh(self.weights, self.net, self.known)
+
+    def loss_and_gradient(self, frames, actions, targets):
+        """With rho and epsilon at 1, a step is the gradient times the rate, which is made huge."""
+        rate, moved, blank = 2.0**30, self.weights.copy(), np.zeros((2, self.net.size), np.float32)
+        optimiser = RMSprop(moved, *blank, Training(0.9, rate, 1.0, 1.0, 8, 25))
+        loss = compiled_descend(
+            optimiser, self.net, frames, actions, targets, self.known, self.work
+        )
+        assert not optimiser.gradient.any()
+        return loss, (self.weights - moved) / np.float32(rate)
 
     def torch_q(self, frames):
         return self.module(
@@ -82,15 +94,31 @@ def test_q_values_agree_with_pytorch_on_every_cell(view, optics):
         )
 
 
+@pytest.mark.parametrize("kept", [0, 200, 2**16])
+def test_a_frame_has_the_same_values_whether_or_not_it_is_remembered(kept, monkeypatch):
+    monkeypatch.setattr("iblgrid.models.dqn.network.KEPT_WORDS", kept)
+    twins = Twins("merged", THESIS, 7)
+    frames = random_frames(THESIS, twins.rng)[:30]
+    frames[1] = frames[0]
+    frames[1, -1] ^= TASKS  # they differ only in the word that is padded
+    for _ in range(2):
+        expected = twins.torch_q(frames).detach().numpy()
+        for drawn in twins.rng.integers(len(frames), size=(40, 7)):
+            q_values(twins.weights, twins.net, frames[drawn], twins.known, twins.work)
+            np.testing.assert_allclose(twins.work.q, expected[drawn], atol=2e-5)
+        twins.weights *= 0.9
+        twins.module.load_weights(unflatten(twins.net, twins.weights))
+        start_afresh(twins.weights, twins.net, twins.known)
+
+
 @pytest.mark.parametrize(("view", "optics"), CASES)
 def test_gradients_agree_with_pytorch_on_every_cell(view, optics):
-    twins = Twins(view, optics, optics.height * optics.width)
+    twins = Twins(view, optics, optics.height * optics.width + 9)
     frames = random_frames(optics, twins.rng)
+    frames = np.concatenate([frames[[2, 2, 5]], frames, frames[:6]])  # some more than once
     actions = twins.rng.integers(4, size=len(frames), dtype=np.int32)
-    targets, gradient = twins.rng.random(len(frames), np.float32), np.zeros_like(twins.weights)
-    loss = compiled_loss_gradient(
-        twins.weights, gradient, twins.net, frames, actions, targets, twins.known, twins.work
-    )
+    targets = twins.rng.random(len(frames), np.float32)
+    loss, gradient = twins.loss_and_gradient(frames, actions, targets)
     chosen = twins.torch_q(frames)[range(len(frames)), actions]
     expected = torch.nn.functional.mse_loss(chosen, torch.from_numpy(targets))
     expected.backward()
@@ -107,10 +135,8 @@ def test_the_dense_network_agrees_with_pytorch(actions):
     features = twins.rng.normal(size=(32, 5)) * (twins.rng.random((32, 5)) < 0.6)
     frames = features.astype(np.float32).view(np.uint16)
     taken = twins.rng.integers(actions, size=32, dtype=np.int32)
-    targets, gradient = twins.rng.random(32, np.float32), np.zeros_like(twins.weights)
-    compiled_loss_gradient(
-        twins.weights, gradient, twins.net, frames, taken, targets, twins.known, twins.work
-    )
+    targets = twins.rng.random(32, np.float32)
+    _, gradient = twins.loss_and_gradient(frames, taken, targets)
     q = twins.torch_q(frames)
     np.testing.assert_allclose(twins.work.q, q.detach().numpy(), atol=1e-5)
     torch.nn.functional.mse_loss(q[range(32), taken], torch.from_numpy(targets)).backward()
@@ -127,7 +153,8 @@ def test_rmsprop_takes_pytorchs_step_from_the_same_gradient():
         for parameter, slope in zip(parameters, slopes, strict=True):
             parameter.grad = from_keras(slope).contiguous()
         optimiser.step()
-        rmsprop(twins.weights, flatten(twins.net, slopes), mean_square, training)
+        ours = RMSprop(twins.weights, flatten(twins.net, slopes), mean_square, training)
+        compiled_step_between(ours, 0, twins.net.size)
         twins.assert_same(twins.weights, [parameter.detach() for parameter in parameters], 1e-6)
 
 

@@ -5,10 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, aligned, zeros
-from iblgrid._compiled.jit import compiled_methods, inlined, kernel
-from iblgrid.models.dqn.network import Known, Pass, loss_gradient, q_values, start_afresh
-from iblgrid.models.dqn.parameters import Architecture, architecture, flatten, rmsprop
+from iblgrid._compiled.jit import compiled_methods, kernel
+from iblgrid._compiled.linking import shared
+from iblgrid.models.dqn.network import Known, Pass, descend, q_values, start_afresh
+from iblgrid.models.dqn.parameters import Architecture, architecture, flatten
 from iblgrid.models.dqn.replay import Replay, draw_batch, look, record_transition
+from iblgrid.models.dqn.rmsprop import RMSprop
 from iblgrid.models.dqn.training import Training, best_on_offer, explore_among, require_finite
 from iblgrid.models.dqn.views import Inputs, initial_weights
 from iblgrid.models.exploration import GREEDY, Exploration, decay_epsilon
@@ -52,8 +54,8 @@ class CompiledDQN(NamedTuple):
         work = Pass.empty(net, batch, space.optics.window)
         scratch = Scratch(
             work=work,
-            known=Known.nothing(net, work),
-            target_known=Known.nothing(net, work),
+            known=Known.nothing(net, work, space.optics),
+            target_known=Known.nothing(net, work, space.optics),
             gradient=zeros(net.size, np.float32),
             targets=zeros(batch, np.float32),
             ready=zeros(1, np.bool_),
@@ -64,6 +66,8 @@ class CompiledDQN(NamedTuple):
 
     @kernel
     def act(self, percept: Percept) -> int:
+        if not self.scratch.ready[0]:
+            _make_ready(self)
         look(self.replay, percept)
         action = explore_among(self.exploration, percept.offered)
         if action == GREEDY:
@@ -81,6 +85,8 @@ class CompiledDQN(NamedTuple):
     def end_episode(self) -> None:
         if self.training.frozen:
             return
+        if not self.scratch.ready[0]:
+            _make_ready(self)
         for _ in range(self.training.updates_per_episode):
             if draw_batch(self.replay):
                 _update(self)
@@ -96,19 +102,23 @@ class CompiledDQN(NamedTuple):
 
     def prepared(self, decisions: int) -> Self:
         self.require_healthy()
-        if not self.scratch.ready[0]:
-            start_afresh(self.weights, self.net, self.scratch.known)
-            start_afresh(self.target_weights, self.net, self.scratch.target_known)
-            self.scratch.ready[0] = True
         return self
 
     def action_values(self, percept: Percept) -> Array:
         scratch = self.prepared(0).scratch
+        start_afresh(self.weights, self.net, scratch.known)
         q_values(self.weights, self.net, percept.frame[None].copy(), scratch.known, scratch.work)
         return scratch.work.q[0].copy()
 
 
-@inlined
+@shared
+def _make_ready(seat: CompiledDQN) -> None:
+    start_afresh(seat.weights, seat.net, seat.scratch.known)
+    start_afresh(seat.target_weights, seat.net, seat.scratch.target_known)
+    seat.scratch.ready[0] = True
+
+
+@shared
 def _update(seat: CompiledDQN) -> None:
     """One step of gradient descent on the mini-batch."""
     net, batch, scratch, work = seat.net, seat.replay.scratch, seat.scratch, seat.scratch.work
@@ -121,9 +131,8 @@ def _update(seat: CompiledDQN) -> None:
         best = best_on_offer(work.q[sample], batch.offered[sample])
         future = batch.continues[sample] * work.q[sample, best]
         scratch.targets[sample] = batch.reward[sample] + seat.training.discount * future
-    seat.loss[0] += loss_gradient(
-        seat.weights, scratch.gradient, net, batch.before, batch.action, scratch.targets,
-        scratch.known, work,
-    )  # fmt: skip
-    rmsprop(seat.weights, scratch.gradient, seat.mean_square, seat.training)
+    optimiser = RMSprop(seat.weights, scratch.gradient, seat.mean_square, seat.training)
+    seat.loss[0] += descend(
+        optimiser, net, batch.before, batch.action, scratch.targets, scratch.known, work
+    )
     start_afresh(seat.weights, net, scratch.known)

@@ -12,8 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, constant, zeros
-from iblgrid._compiled.jit import inlined, shared
+from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import load_row, store
+from iblgrid._compiled.linking import shared
 from iblgrid.models.dqn.linear import Blocks, Links, add_to, clear, link, multiply
 from iblgrid.models.dqn.patches import Sightings
 from iblgrid.models.dqn.pooling import CORNERS, FOUR, pool, unpool

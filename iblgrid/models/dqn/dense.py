@@ -8,6 +8,7 @@ from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.jit import compiled_methods, kernel
 from iblgrid._compiled.lanes import load_row
 from iblgrid.models.dqn.linear import Blocks, add_to, row_at
+from iblgrid.models.dqn.rmsprop import RMSprop, step_between
 
 
 @compiled_methods
@@ -43,18 +44,13 @@ class Dense(NamedTuple):
                     add_to(hidden, (sample, 0), value * outgoing, width)
 
     @kernel
-    def backward(
-        self,
-        weights: Array,
-        gradient: Array,
-        known: int,
-        work: Array,
-        upstream: Array,
-        summed: Array,
+    def descend(
+        self, optimiser: RMSprop, known: int, work: Array, upstream: Array, summed: Array
     ) -> None:
-        width = self.dense.width
+        gradient, width = optimiser.gradient, self.dense.width
         for sample in range(len(work)):
             slopes = load_row(upstream, (sample, 0), width)
             for row in range(self.dense.rows):
                 if work[sample, row] != 0:
                     add_to(gradient, row_at(self.dense, 0, row), work[sample, row] * slopes, width)
+        step_between(optimiser, self.dense.start, row_at(self.dense, 1, 0))

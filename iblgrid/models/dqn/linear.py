@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, zeros
-from iblgrid._compiled.jit import inlined, shared
+from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import (
     Lanes,
     Width,
@@ -24,8 +24,8 @@ from iblgrid._compiled.lanes import (
     partial_dot,
     store,
 )
-
-LANES = 16
+from iblgrid._compiled.linking import shared
+from iblgrid.models.dqn.rmsprop import LANES, RMSprop, step
 
 
 class Blocks(NamedTuple):
@@ -111,15 +111,22 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
 
 
 @shared
-def backpropagate(
-    weights: Array, gradient: Array, blocks: Blocks, flows: tuple[Flow, Flow]
-) -> None:
-    """Add to the gradients of the weights and the inputs. A block's rows must come in sixteens."""
+def descend(optimiser: RMSprop, blocks: Blocks, flows: tuple[Flow, Flow]) -> None:
+    """Add to the inputs' gradients, and move the weights. A block's rows must come in sixteens.
+
+    The weights' gradient is used as soon as it is summed. Storing it would double the traffic
+    to memory, which is what limits a large layer.
+    """
     for block in range(len(flows[0].links.used)):
         for flow in flows:
-            if flow.links.used[block]:
-                _to_inputs(weights, blocks, block, flow)
-                _to_weights(gradient, blocks, block, flow)
+            _to_inputs(optimiser.weights, blocks, block, flow)
+        for row in range(0, blocks.rows, 2):  # two rows share each slope
+            at_a, at_b = row_at(blocks, block, row), row_at(blocks, block, row + 1)
+            sum_a = sum_b = filled(load_row(optimiser.weights, at_a, blocks.width), 0.0)
+            sum_a, sum_b = _to_weights(sum_a, sum_b, blocks.width, block, row, flows[0])
+            sum_a, sum_b = _to_weights(sum_a, sum_b, blocks.width, block, row, flows[1])
+            step(optimiser, at_a, sum_a, blocks.width)
+            step(optimiser, at_b, sum_b, blocks.width)
 
 
 @inlined
@@ -134,19 +141,15 @@ def _to_inputs(weights: Array, blocks: Blocks, block: int, flow: Flow) -> None:
 
 
 @inlined
-def _to_weights(gradient: Array, blocks: Blocks, block: int, flow: Flow) -> None:
-    source, target = flow.links.source[block], flow.links.target[block]
-    count = flow.links.used[block]
-    for pair in range(blocks.rows // 2):  # two rows share each slope
-        at_a, at_b = row_at(blocks, block, 2 * pair), row_at(blocks, block, 2 * pair + 1)
-        sum_a = load_row(gradient, at_a, blocks.width)
-        sum_b = load_row(gradient, at_b, blocks.width)
-        for each in range(count):
-            slope = load_row(flow.upstream, (target[each], 0), blocks.width)
-            sum_a += flow.inputs[source[each], 2 * pair] * slope
-            sum_b += flow.inputs[source[each], 2 * pair + 1] * slope
-        store(gradient, at_a, sum_a)
-        store(gradient, at_b, sum_b)
+def _to_weights(
+    sum_a: Lanes, sum_b: Lanes, width: Width, block: int, row: int, flow: Flow
+) -> tuple[Lanes, Lanes]:
+    for each in range(flow.links.used[block]):
+        source, target = flow.links.source[block, each], flow.links.target[block, each]
+        slope = load_row(flow.upstream, (target, 0), width)
+        sum_a += flow.inputs[source, np.uint64(row)] * slope
+        sum_b += flow.inputs[source, np.uint64(row + 1)] * slope
+    return sum_a, sum_b
 
 
 @inlined

@@ -1,27 +1,39 @@
-"""The compiled Q-network: towers, a rectified hidden layer, and a value for each action."""
+"""The compiled Q-network: towers, a rectified hidden layer, and a value for each action.
+
+An agent sees the same frames again and again, so each is valued once per set of weights.
+"""
 
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, zeros
-from iblgrid._compiled.jit import inlined, kernel, shared
+from iblgrid._compiled.jit import inlined, kernel
 from iblgrid._compiled.lanes import if_above, load_row, maximum, partial_dot, store, total
-from iblgrid.models.dqn.linear import add_to
+from iblgrid._compiled.linking import shared
+from iblgrid.models.dqn.linear import add_to, zero_rows
 from iblgrid.models.dqn.parameters import HIDDEN_WIDTH, PADDED_UNITS, Architecture
+from iblgrid.models.dqn.rmsprop import RMSprop, step_between
+from iblgrid.models.situations import Situations, forget_since, identify
+from iblgrid.worlds.percept import Optics
+
+KEPT_WORDS = 2**16  # of frames, besides those of one mini-batch
 
 
 class Pass(NamedTuple):
     """The intermediate results of the network for one mini-batch."""
 
     towers: tuple[Any, ...]
-    hidden: Array  # before rectifying; going backwards, it becomes its gradient
-    q: Array
+    number: Array  # by sample: that of its frame among the known ones
+    q: Array  # by sample
+    hidden: Array  # by new frame, before rectifying
+    hidden_gradient: Array
 
     @classmethod
     def empty(cls, net: Architecture, samples: int, window: int) -> Self:
         towers = tuple(each.blank_pass(samples, window) for each in net.towers)
-        return cls(towers, *(zeros((samples, n), np.float32) for n in (PADDED_UNITS, net.actions)))
+        rows = (zeros((samples, n), np.float32) for n in (net.actions, PADDED_UNITS, PADDED_UNITS))
+        return cls(towers, zeros(samples, np.uint32), *rows)
 
 
 class Known(NamedTuple):
@@ -29,16 +41,23 @@ class Known(NamedTuple):
 
     towers: tuple[Any, ...]
     hidden: Array  # on a blank image; going backwards, it becomes its gradient
+    frames: Situations  # padded to whole words, which are quicker to compare
+    q: Array  # by frame
 
     @classmethod
-    def nothing(cls, net: Architecture, work: Pass) -> Self:
+    def nothing(cls, net: Architecture, work: Pass, optics: Optics) -> Self:
         towers = tuple(t.nothing_known(w) for t, w in zip(net.towers, work.towers, strict=True))
-        return cls(towers, zeros((1, PADDED_UNITS), np.float32))
+        words = -(-optics.frame_size // 4)
+        most = len(work.q) + KEPT_WORDS // (words + net.actions)
+        frames = Situations.none(words, np.int64).with_room(most)
+        blank, q = zeros((1, PADDED_UNITS), np.float32), zeros((most, net.actions), np.float32)
+        return cls(towers, blank, frames, q)
 
 
 @kernel
 def start_afresh(weights: Array, net: Architecture, known: Known) -> None:
-    """Drop what `known` has cached. Call it after the weights change, or after `loss_gradient`."""
+    """Drop what `known` has cached. Call it after the weights change."""
+    forget_since(known.frames, 0)
     store(known.hidden, (0, 0), load_row(weights, net.hidden_bias, HIDDEN_WIDTH))
     for index in range(len(net.towers)):
         net.towers[index].start_afresh(weights, known.towers[index], known.hidden)
@@ -47,16 +66,35 @@ def start_afresh(weights: Array, net: Architecture, known: Known) -> None:
 @kernel
 def q_values(weights: Array, net: Architecture, frames: Array, known: Known, work: Pass) -> None:
     """Fill `work.q` with a row for each frame."""
+    met, key = known.frames.met, known.frames.key.view(np.uint16)
+    if met[0] + len(frames) > len(known.q):
+        forget_since(known.frames, 0)
+    first_new = met[0]
     for sample in range(len(frames)):
-        store(work.hidden, (sample, 0), load_row(known.hidden, (0, 0), HIDDEN_WIDTH))
+        for part in range(frames.shape[1]):
+            key[part] = frames[sample, part]
+        work.number[sample] = identify(known.frames)
+    if met[0] > first_new:
+        _value(weights, net, first_new, known, work)
+    for sample in range(len(frames)):
+        for action in range(net.actions):
+            work.q[sample, action] = known.q[work.number[sample], action]
+
+
+@shared
+def _value(weights: Array, net: Architecture, first: int, known: Known, work: Pass) -> None:
+    """Work out the values of the known frames from number `first` on."""
+    frames = known.frames.keys[first : known.frames.met[0]].view(np.uint16)
+    for new in range(len(frames)):
+        store(work.hidden, (new, 0), load_row(known.hidden, (0, 0), HIDDEN_WIDTH))
     for i in range(len(net.towers)):
         net.towers[i].forward(weights, frames, known.towers[i], work.towers[i], work.hidden)
-    for sample in range(len(frames)):
-        rectified = maximum(load_row(work.hidden, (sample, 0), HIDDEN_WIDTH), 0.0)
+    for new in range(len(frames)):
+        rectified = maximum(load_row(work.hidden, (new, 0), HIDDEN_WIDTH), 0.0)
         for action in range(net.actions):
             outgoing = load_row(weights, _outgoing(net, action), HIDDEN_WIDTH)
             bias = weights[net.output_bias + action]
-            work.q[sample, action] = total(partial_dot(rectified, outgoing)) + bias
+            known.q[first + new, action] = total(partial_dot(rectified, outgoing)) + bias
 
 
 @inlined
@@ -65,9 +103,8 @@ def _outgoing(net: Architecture, action: int) -> int:
 
 
 @shared
-def loss_gradient(
-    weights: Array,
-    gradient: Array,
+def descend(
+    optimiser: RMSprop,
     net: Architecture,
     frames: Array,
     actions: Array,
@@ -75,23 +112,27 @@ def loss_gradient(
     known: Known,
     work: Pass,
 ) -> float:
-    """The mean squared error of the actions' values. Its gradient goes into zeros at `gradient`."""
+    """Take one step down the mean squared error of the actions' values, and return that error."""
+    weights, gradient, upstream = optimiser.weights, optimiser.gradient, work.hidden_gradient
+    # Going backwards needs what lies between a frame and its values, so all must be new.
+    forget_since(known.frames, 0)
     for i in range(len(net.towers)):
         net.towers[i].forget_patches(known.towers[i])
     q_values(weights, net, frames, known, work)
+    zero_rows(upstream, len(upstream))
     loss = np.float32(0)
     for sample in range(len(actions)):
         error = work.q[sample, actions[sample]] - targets[sample]
         loss += error * error
         slope, at = 2 * error / len(actions), _outgoing(net, actions[sample])
-        hidden = load_row(work.hidden, (sample, 0), HIDDEN_WIDTH)
+        hidden = load_row(work.hidden, (work.number[sample], 0), HIDDEN_WIDTH)
         gradient[net.output_bias + actions[sample]] += slope
         add_to(gradient, at, slope * maximum(hidden, 0.0), HIDDEN_WIDTH)
-        upstream = if_above(hidden, 0.0, slope * load_row(weights, at, HIDDEN_WIDTH), 0.0)
-        store(work.hidden, (sample, 0), upstream)
-        add_to(gradient, net.hidden_bias, upstream, HIDDEN_WIDTH)
+        slopes = if_above(hidden, 0.0, slope * load_row(weights, at, HIDDEN_WIDTH), 0.0)
+        add_to(upstream, (work.number[sample], 0), slopes, HIDDEN_WIDTH)
+        add_to(gradient, net.hidden_bias, slopes, HIDDEN_WIDTH)
     store(known.hidden, (0, 0), load_row(gradient, net.hidden_bias, HIDDEN_WIDTH))
     for i in range(len(net.towers)):
-        its_known, its_work = known.towers[i], work.towers[i]
-        net.towers[i].backward(weights, gradient, its_known, its_work, work.hidden, known.hidden)
+        net.towers[i].descend(optimiser, known.towers[i], work.towers[i], upstream, known.hidden)
+    step_between(optimiser, net.hidden_bias, net.size)
     return float(loss) / len(actions)

@@ -1,25 +1,21 @@
-"""A compiled network's parameters: one flat array, padded to whole lanes, and its optimiser."""
+"""A compiled network's parameters: one flat array, padded to whole lanes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, zeros
-from iblgrid._compiled.jit import kernel
-from iblgrid._compiled.lanes import filled, load, maximum, sqrt, store, width_of
+from iblgrid._compiled.lanes import width_of
 from iblgrid.models.dqn.convolution import Convolution
 from iblgrid.models.dqn.dense import Dense
-from iblgrid.models.dqn.linear import LANES, Blocks
+from iblgrid.models.dqn.linear import Blocks
 from iblgrid.models.dqn.pooling import FOUR
+from iblgrid.models.dqn.rmsprop import LANES
 from iblgrid.models.dqn.tower import Tower
-from iblgrid.models.dqn.training import Training
 from iblgrid.models.dqn.views import HIDDEN_UNITS, Features, Inputs
 
 HIDDEN_WIDTH = width_of(HIDDEN_UNITS)
 PADDED_UNITS = LANES * len(HIDDEN_WIDTH)
-# A mean square that decays to nothing would pass through denormal numbers, which are slow.
-# Its root is a hundred-millionth of RMSprop's usual epsilon.
-LEAST_MEAN_SQUARE = 1e-30
 
 
 class Architecture(NamedTuple):
@@ -94,21 +90,3 @@ def _places(net: Architecture) -> list[Array]:
         span(net.output, net.actions, PADDED_UNITS).T[:HIDDEN_UNITS],
         span(net.output_bias, net.actions),
     ]
-
-
-@kernel
-def rmsprop(weights: Array, gradient: Array, mean_square: Array, training: Training) -> None:
-    """One step of RMSprop as in Keras 2.2.4. It leaves the gradient at zero.
-
-    That version adds epsilon after taking the square root, as PyTorch does. Keras 2.11 and Keras 3
-    add it under the root, which gives much smaller steps where gradients are tiny.
-    """
-    for block in range(len(weights) // LANES):
-        at = block * LANES
-        slope = load(gradient, at)
-        square = training.rho * load(mean_square, at) + (1 - training.rho) * slope * slope
-        square = maximum(square, LEAST_MEAN_SQUARE)
-        step = training.learning_rate * slope / (sqrt(square) + training.rms_epsilon)
-        store(weights, at, load(weights, at) - step)
-        store(mean_square, at, square)
-        store(gradient, at, filled(slope, 0.0))

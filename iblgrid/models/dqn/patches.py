@@ -11,9 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, zeros
-from iblgrid._compiled.jit import inlined, shared
-from iblgrid._compiled.lanes import load_row, store
-from iblgrid.models.dqn.linear import Blocks, add_to, clear, row_at
+from iblgrid._compiled.jit import inlined
+from iblgrid._compiled.lanes import filled, load_row, store
+from iblgrid._compiled.linking import shared
+from iblgrid.models.dqn.linear import Blocks, add_to, row_at
 from iblgrid.models.dqn.pooling import CORNERS, FOUR, pool, unpool
 from iblgrid.models.dqn.views import Input
 from iblgrid.models.situations import Situations, identify
@@ -65,10 +66,14 @@ def find(image: Input, frames: Array, known: Situations, seen: Sightings) -> Non
     for sample in range(len(frames)):
         top, left = image.origin[frames[sample, 0], 0], image.origin[frames[sample, 0], 1]
         for y in range(side):
+            line, cells = window[MARGIN + y, MARGIN:], frames[sample, 1 + y * side :]
+            shown = image.shown * (0 <= top + y < image.height)
             for x in range(side):
-                inside = (0 <= top + y < image.height) & (0 <= left + x < image.width)
-                contents = frames[sample, 1 + y * side + x] & image.shown
-                window[MARGIN + y, MARGIN + x] = contents * inside
+                line[x] = cells[x] & shown
+            for x in range(-left):  # beyond the image's edges
+                line[x] = 0
+            for x in range(image.width - left, side):
+                line[x] = 0
         for down in range(max(0, (top - 1) // 2), min(image.height, top + side + 1) // 2):
             for across in range(max(0, (left - 1) // 2), min(image.width, left + side + 1) // 2):
                 y, x = MARGIN + 2 * down - top, MARGIN + 2 * across - left
@@ -95,14 +100,15 @@ def forward(weights: Array, image: Input, taps: Blocks, patches: Patches, first:
     for patch in range(first, patches.known.met[0]):
         for position in range(FOUR):
             to = (patch * FOUR + position, 0)
-            clear(patches.sums, to, taps.width)
+            sums = filled(load_row(patches.sums, to, taps.width), 0.0)
             for tap in range(FOUR):
                 present = _present(patches, patch, position, tap)
-                if present:
-                    for channel in range(len(image.bits)):
-                        weight = load_row(weights, row_at(taps, tap, channel), taps.width)
-                        value = image.values[channel] * (present & image.bits[channel] != 0)
-                        add_to(patches.sums, to, value * weight, taps.width)
+                while present:
+                    channel = image.channel_of[present & -present]  # that of the lowest bit
+                    present &= present - 1
+                    weight = load_row(weights, row_at(taps, tap, channel), taps.width)
+                    sums += image.values[channel] * weight
+            store(patches.sums, to, sums)
         store(patches.features, (patch, 0), pool(patches.sums, patch, taps.width))
 
 
@@ -117,7 +123,8 @@ def backward(
             slope = load_row(patches.sums, (patch * FOUR + position, 0), taps.width)
             for tap in range(FOUR):
                 present = _present(patches, patch, position, tap)
-                if present:
-                    for channel in range(len(image.bits)):
-                        value = image.values[channel] * (present & image.bits[channel] != 0)
-                        add_to(gradient, row_at(taps, tap, channel), value * slope, taps.width)
+                while present:
+                    channel = image.channel_of[present & -present]
+                    present &= present - 1
+                    share = image.values[channel] * slope
+                    add_to(gradient, row_at(taps, tap, channel), share, taps.width)

@@ -14,13 +14,14 @@ from iblgrid.models.dqn.linear import (
     Flow,
     Links,
     add_to,
-    backpropagate,
+    descend,
     link,
     multiply,
     zero_rows,
 )
 from iblgrid.models.dqn.patches import KEPT, Patches, Sightings
 from iblgrid.models.dqn.pooling import FOUR
+from iblgrid.models.dqn.rmsprop import RMSprop, step_between
 from iblgrid.models.dqn.views import Input
 
 
@@ -77,31 +78,21 @@ class Tower(NamedTuple):
         multiply(weights, self.dense, work.links, differences.pooled.values, hidden)
 
     @kernel
-    def backward(
-        self,
-        weights: Array,
-        gradient: Array,
-        known: "Known",
-        work: "Pass",
-        upstream: Array,
-        summed: Array,
+    def descend(
+        self, optimiser: RMSprop, known: "Known", work: "Pass", upstream: Array, summed: Array
     ) -> None:
-        """From the hidden layer's gradients, and their sum over the frames, to the weights'.
+        """Move the weights, given the hidden layer's gradients and their sum over the frames.
 
         It follows a `forward` that began with no patch known, and uses up `known`.
         """
-        blank, met, differences, taps = (
-            known.blank,
-            known.patches,
-            work.differences,
-            self.second.taps,
-        )
+        blank, met, differences = known.blank, known.patches, work.differences
+        gradient, taps = optimiser.gradient, self.second.taps
         pooled, usual, products = differences.pooled, blank.pooled, known.products.values
         zero_rows(pooled.gradient, differences.used[0])
         zero_rows(usual.gradient, len(usual.gradient))
         seen = Flow(work.links, pooled.values, pooled.gradient, upstream)
         unseen = Flow(known.blank_links, usual.values, usual.gradient, summed)
-        backpropagate(weights, gradient, self.dense, (seen, unseen))
+        descend(optimiser, self.dense, (seen, unseen))
 
         zero_rows(products, FOUR * met.known.met[0])
         convolution.backward(self.second, products, usual, differences)
@@ -109,14 +100,16 @@ class Tower(NamedTuple):
             add_to(
                 gradient, self.second.bias, load_row(usual.sums, (row, 0), taps.width), taps.width
             )
+        step_between(optimiser, self.second.bias, self.dense.start)
         zero_rows(work.feature_gradient, met.known.met[0])
         zero_rows(blank.input_gradient, 1)
         seen = Flow(differences.new_products, met.features, work.feature_gradient, products)
         unseen = Flow(blank.links, blank.inputs, blank.input_gradient, usual.sums)
-        backpropagate(weights, gradient, taps, (seen, unseen))
+        descend(optimiser, taps, (seen, unseen))
 
         store(gradient, self.first_bias, load_row(blank.input_gradient, (0, 0), self.first.width))
         patches.backward(gradient, self.image, self.first, met, work.feature_gradient)
+        step_between(optimiser, self.first.start, taps.start)
 
 
 class Pass(NamedTuple):

@@ -29,6 +29,7 @@ class Input(NamedTuple):
     shown: int  # all its channels' bits
     bits: Array  # by channel
     values: Array  # by channel: 1, or -1 for hidden cells
+    channel_of: Array  # by a channel's bit
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -81,10 +82,14 @@ def _whole_map(optics: Optics, bits: list[int], filters: tuple[int, int]) -> Inp
     return Input(optics.height, optics.width, filters, *_tables(optics, origin, bits))
 
 
-def _tables(optics: Optics, origin: Array, bits: list[int]) -> tuple[Array, int, Array, Array]:
+def _tables(
+    optics: Optics, origin: Array, bits: list[int]
+) -> tuple[Array, int, Array, Array, Array]:
     values = np.array([-1 if bit == optics.hidden else 1 for bit in bits], np.float32)
     origin, channels = origin.astype(np.int32), np.array(bits, np.int32)
-    return constant(origin), sum(bits), constant(channels), constant(values)
+    channel_of = np.zeros(max(bits) + 1, np.uint8)
+    channel_of[bits] = range(len(bits))
+    return constant(origin), sum(bits), constant(channels), constant(values), constant(channel_of)
 
 
 @kernel
