@@ -43,6 +43,11 @@ WEIGHED = np.dtype(
 TIME, LEARNED, ENTRIES, MARK, ROOM, OFFERED, RECORDED = range(7)
 POPULATE, RESUME, RECORD = 1, 2, 4  # ways to weigh
 DONE, NO_ROOM, NO_SIMILARITY, NO_MATCH = 0, -1, -2, -3  # NO_MATCH is lowered by the option's place
+USUAL_MENU = 16  # options
+
+
+def room_for_menu(options: int) -> tuple[Array, Array, Array]:
+    return zeros(options, np.int64), zeros(options), zeros(options + 3)
 
 
 class State(NamedTuple):
@@ -62,7 +67,7 @@ class State(NamedTuple):
     def empty(cls, seed: int | None) -> Self:
         noises = [Noise.seeded(np.random.SeedSequence(each)) for each in (seed, 0)]
         memory = Memory.empty(Instances.empty(0.5, 0, tickets=0), noises[0], 0.0, 0.0)
-        arrays = zeros(0, ENTRY), zeros(7, np.int64), zeros(0, np.int64), zeros(0), zeros(0)
+        arrays = zeros(0, ENTRY), zeros(7, np.int64), *room_for_menu(USUAL_MENU)
         matching = Matching.empty(0.0, [])
         return cls(memory, matching, False, noises[1], np.nan, *arrays, zeros(0, WEIGHED))
 

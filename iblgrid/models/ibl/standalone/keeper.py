@@ -48,7 +48,7 @@ class Keeper:
         self.released: list[int] = []  # tickets whose responses nobody can update any more
         self._chronicle = Chronicle()
         self.counts: Any = self.state.counts.data  # Python reads a view faster than an array
-        self.make_room()
+        self._enlarge()  # packing is slow, so it waits for the `change` that sets the parameters
 
     def change(self, **fields: Any) -> None:
         self.state = self.state._replace(**fields)
@@ -68,6 +68,10 @@ class Keeper:
 
     def make_room(self, entries: int = 0, ticks: int = 0) -> None:
         """Enlarge the arrays for this many more journal entries and ticks, with some to spare."""
+        self._enlarge(entries, ticks)
+        self.change()
+
+    def _enlarge(self, entries: int = 0, ticks: int = 0) -> None:
         state, more, options = self.state, entries + SPARE, len(self.keys)
         store, time = state.memory.store, self.counts[TIME]
         store = store._replace(held=with_room(store.held, self.tickets + 1, more))
@@ -75,7 +79,7 @@ class Keeper:
             raise BadCall(f"an IBL memory cannot span more than {HORIZON - 2 * SPARE:,} ticks")
         state.memory.clock[0] = time
         memory = state.memory._replace(store=store)
-        self.change(
+        self.state = state._replace(
             memory=memory.with_room(options, SPARE, more, ticks + 1 - self.earliest),
             matching=state.matching.with_room(options, SPARE),
             journal=with_room(state.journal, self.counts[ENTRIES], more),
@@ -225,8 +229,8 @@ class Keeper:
 
     def offer(self, menu: Menu) -> None:
         if (count := len(menu.numbers)) > len(self._menu):
-            room = 2 * count + 8
-            self.change(menu=zeros(room, np.int64), stand_in=zeros(room), values=zeros(room + 3))
+            numbers, stand_in, values = calls.room_for_menu(2 * count + 8)
+            self.change(menu=numbers, stand_in=stand_in, values=values)
         self._menu[:count], self.counts[OFFERED], self.on_offer = menu.words, count, menu
 
     def carry_on(
