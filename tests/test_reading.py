@@ -530,6 +530,14 @@ def test_a_faulty_table_is_named_with_its_row(refused, text, cause):
     assert not Path("results").exists()
 
 
+def test_decimal_commas_and_points_may_be_mixed_unless_one_could_mark_thousands(refused):
+    mixed = saved(TABLE.assign(outcome=["1,5", "2.25", "3"] * 8).to_csv(index=False))
+    outcomes = [person.history.outcome for person in read_people(mixed, {}).persons]
+    assert set(np.concatenate(outcomes)) == {1.5, 2.25, 3}
+    doubtful = saved(TABLE.assign(outcome=["1,500", "2.25", "3"] * 8).to_csv(index=False))
+    assert "row 2: outcome '1,500' could have a decimal comma" in refused("fit", doubtful)
+
+
 def test_the_limit_on_rows_is_exact(monkeypatch):
     monkeypatch.setattr("iblgrid.fitting.tablefiles.MAX_ROWS", len(TABLE))
     assert read_people(saved(CLEAN), {}).decisions == len(TABLE)

@@ -6,19 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.fitting.history import Person
 from iblgrid.fitting.likelihood import Likelihood
 from iblgrid.fitting.models import Bounds, Candidate, Parameters
 from iblgrid.fitting.search import Effort, search
+from iblgrid.fitting.steps import DEFAULT, steps_in, tying_outcomes
 from iblgrid.models.ibl.settings import IBL
 
 ON_BOUND = 0.005  # of a parameter's range
-MOST_STEPS, MOST_TIES = 40, 3
 SPIKE = 0.5  # a lesser gain is no reason to move onto a step
-DEFAULT = "default_utility"
 # Of decisions times parameters squared. Beyond it a search is dear, and narrow optima are rarer.
 LONG = 12_000
 MANY_DECISIONS = 2000
@@ -64,21 +62,6 @@ def _effort(model: Candidate, decisions: int, parameters: int) -> Effort:
     return replace(long if is_long else NOISY, slopes=not counts_wins)
 
 
-def _steps(model: Candidate, person: Person, bounds: Mapping[str, Bounds]) -> dict[str, Array]:
-    """Where an initial value passes an outcome, an untried option overtakes a tried one."""
-    history = person.history
-    outcomes = np.unique(history.outcome)
-    if len(outcomes) > MOST_STEPS:  # then it is the first of each problem that count
-        firsts = (history.steps.cumsum() - history.steps)[history.afresh]
-        outcomes = np.unique(history.outcome[firsts[:MOST_STEPS]])
-    steps = {}
-    for name, own in bounds.items():
-        inside = outcomes[(own.low < outcomes) & (outcomes < own.high)]
-        if model.declared[name.partition("[")[0]].unit == "outcome" and len(inside):
-            steps[name] = inside
-    return steps
-
-
 def _starts(model: Candidate, person: Person) -> list[Parameters]:
     """Each simpler model's fit, as a case of this one, and then all of those fits together."""
     fits = [(estimate(simpler, person).parameters, off) for simpler, off in model.nested()]
@@ -99,30 +82,12 @@ def _point(known: Parameters, bounds: Mapping[str, Bounds]) -> Array:
 def _answer(question: _Question) -> Estimate:
     model, person = question.model, question.person
     best, free = _searched(model, person), model.free(person)
-    for outcome in _tying_outcomes(model, person):
+    for outcome in tying_outcomes(model, person):
         pinned = estimate(model.with_fixed(DEFAULT, outcome), person)
         if pinned.log_likelihood > best.log_likelihood:
             values = {name: pinned.parameters.get(name, outcome) for name in free}
             best = replace(pinned, parameters=values, at_bound=at_bound(free, values))
     return best
-
-
-def _tying_outcomes(model: Candidate, person: Person) -> list[float]:
-    """The commonest outcomes that two options of one situation have both paid.
-
-    With exactly that default utility the two can tie, and with any other one of them leads. So
-    IBL's likelihood may have a spike there, on which no search would land.
-    """
-    free, history = model.free(person), person.history
-    own = [bounds for name, bounds in free.items() if name.partition("[")[0] == DEFAULT]
-    # A rule that adds a discounted future stores other values than the outcomes.
-    if not (own and isinstance(model.model, IBL)) or model.model.discounted_by in free:
-        return []
-    node = np.searchsorted(person.task.first_edge, history.edge, side="right")
-    paid = pd.DataFrame({"node": node, "edge": history.edge, "outcome": history.outcome})
-    shared = paid.groupby(["node", "outcome"])["edge"].transform("nunique") > 1
-    outcomes = paid["outcome"][shared & paid["outcome"].between(own[0].low, own[0].high)]
-    return outcomes.value_counts().index[:MOST_TIES].tolist()
 
 
 def _searched(model: Candidate, person: Person) -> Estimate:
@@ -140,7 +105,7 @@ def _searched(model: Candidate, person: Person) -> Estimate:
 
     starts = [_point(known, {n: free[n] for n in searched}) for known in _starts(model, person)]
     effort = _effort(model, len(person.history.edge), len(searched))
-    steps_of = _steps(model, person, free)
+    steps_of = steps_in(model, person, free)
     steps = {at: free[n].share_of(steps_of[n]) for at, n in enumerate(searched) if n in steps_of}
     best = search(lambda points: -at_best_lapse(points)[0], len(searched), effort, starts, steps)
     found = dict(zip(lapses, at_best_lapse(best.point[None])[1][0], strict=False))

@@ -31,6 +31,9 @@ class Task(NamedTuple):
     widest: int  # the most edges at a node
     max_steps: int  # in a trial that a model plays
 
+    def node_of(self, edges: Array) -> Array:
+        return np.searchsorted(self.first_edge, edges, side="right") - 1
+
 
 class History(NamedTuple):
     """The trials on which a person chose, and the decisions in them."""

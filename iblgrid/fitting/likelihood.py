@@ -43,7 +43,7 @@ class Likelihood:
         self._fixed_lapse = np.full((1, len(labels)), model.model.lapse)
         self._columns = np.array(list(columns.values()), int).reshape(-1, len(labels)).T
         self._follower = Follower(model, task, history, list(columns))
-        self._node = node = np.searchsorted(task.first_edge, history.edge, side="right") - 1
+        self._node = node = task.node_of(history.edge)
         self._chance = 1 / np.diff(task.first_edge)[node]
         self._condition = history.condition.repeat(history.steps) * bool(model.differ)
         lapses = len(labels) if "lapse" in model.differ else 1
