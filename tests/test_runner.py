@@ -285,8 +285,10 @@ def test_conditions_measured_together_give_the_same_tables(world, monkeypatch):
 
 
 @pytest.mark.slow
-def test_tables_measured_by_workers_are_the_same(monkeypatch):
+@pytest.mark.parametrize("worth_processes", [1, 1000], ids=["processes", "threads"])
+def test_tables_measured_by_workers_are_the_same(monkeypatch, worth_processes):
+    monkeypatch.setattr("iblgrid.study.batches.MOST_BUNDLED", 1)
     run(small(), "alone", jobs=1)
-    monkeypatch.setattr("iblgrid.study.tables.WORTH_HELPERS", 1)
+    monkeypatch.setattr("iblgrid.study.tables.WORTH_PROCESSES", worth_processes)
     run(small(), "helped", jobs=2)
     assert tables("helped") == tables("alone")

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, Protocol, Self, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from iblgrid.errors import RunFailed
 from iblgrid.jobs.dispatch import Dispatch, Order, Result
@@ -111,6 +112,8 @@ class Runner:
                     shown.count(order.name, 1)
 
                 place: Place = "here" if self.jobs == 1 else "processes"
-                for _, failure in self.complete(place, work, missing, keep, shown):
-                    raise failure
+                # An optimiser's matrices are tiny, and further threads would only spin.
+                with threadpool_limits(1, "blas"):
+                    for _, failure in self.complete(place, work, missing, keep, shown):
+                        raise failure
         return [rows[order.name] for order in orders]

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from io import BytesIO
 from itertools import chain, islice
@@ -16,7 +16,7 @@ import pandas as pd
 from iblgrid.analysis.intervals import RUN_KEYS, summarise
 from iblgrid.errors import IblgridError, users_code
 from iblgrid.jobs.dispatch import in_order
-from iblgrid.jobs.workers import here, processes
+from iblgrid.jobs.workers import Workers, here, processes, threads
 from iblgrid.study.batches import BATCH_ROWS, Batch, batched, bundled, load_batch
 from iblgrid.study.condition import Run
 from iblgrid.study.csvfiles import EpisodeLines, write_csv
@@ -27,7 +27,7 @@ from iblgrid.study.store import Store
 from iblgrid.study.study import Study
 
 MOST_HELPERS = 8  # each has a bundle in memory
-WORTH_HELPERS = 32  # bundles, which take longer to measure than a process takes to start
+WORTH_PROCESSES = 32  # bundles, which take longer to measure than a process takes to start
 
 log = logging.getLogger("iblgrid")
 
@@ -86,13 +86,12 @@ def _gather(
     lines.columns[len(factors) :] = map(partial(_beside, factors), lines.columns[len(factors) :])
     by_condition = [batched(manifest.runs(condition)) for condition in manifest.conditions]
     bundles, curves = list(bundled(chain.from_iterable(by_condition))), _Curves()
-    helped = jobs > 1 and len(bundles) >= WORTH_HELPERS
     with (
-        processes(min(jobs, MOST_HELPERS)) if helped else here() as workers,
+        _helpers(manifest, len(bundles), jobs) as workers,
         BytesIO() if "episodes" in study.omitted else place("episodes").open("wb") as file,
     ):
         # A store without its manifest is light enough to send with every bundle.
-        light = Store(store.folder.path) if helped else store
+        light = store if workers.share_memory else Store(store.folder.path)
         work = partial(_measure_bundle, study, light, factors, lines)
         measured = chain.from_iterable(in_order(workers, work, bundles))
         file.write(lines.header())
@@ -114,6 +113,14 @@ def _gather(
         own_labels = labels.iloc[table.pop(CONDITION)].reset_index(drop=True)
         tables[name] = table if name == "_progress" else pd.concat([own_labels, table], axis=1)
     return tables
+
+
+def _helpers(manifest: Manifest, bundles: int, jobs: int) -> AbstractContextManager[Workers]:
+    if jobs > 1 and bundles >= WORTH_PROCESSES:
+        return processes(min(jobs, MOST_HELPERS))
+    # pandas frees the interpreter about half of the time. A user's code may not be safe on threads.
+    alone = min(jobs, bundles) == 1 or any(each.users_classes for each in manifest.conditions)
+    return here() if alone else threads(2)
 
 
 def _numbered(parts: list[Part]) -> pd.DataFrame:
