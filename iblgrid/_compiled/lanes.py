@@ -48,6 +48,11 @@ def load_row(array: Array, index: Index, width: Width) -> Lanes:
     return _from(array, index, 64 // array.itemsize * len(width)).copy()
 
 
+@defined_by(vectors.prefetch)
+def prefetch(array: Array, index: int, width: Width) -> None:
+    """A hint that a row will be loaded soon. It may lie beyond the array's end."""
+
+
 @defined_by(vectors.store)
 def store(array: Array, index: Index, lanes: Lanes) -> None:
     """Write lanes to `array[index]` onwards."""

@@ -22,6 +22,7 @@ from iblgrid._compiled.lanes import (
     load_row,
     pair_sums,
     partial_dot,
+    prefetch,
     store,
 )
 from iblgrid._compiled.linking import shared
@@ -90,6 +91,7 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
     """Carry out the links. Two at a time share each row of weights."""
     for block in range(len(links.used)):
         source, target, count = links.source[block], links.target[block], links.used[block]
+        ahead = row_at(blocks, block + 1, 0)  # the first three pairs fetch the next block
         for pair in range(count // 2):
             a, b = source[2 * pair], source[2 * pair + 1]
             to_a, to_b = (target[2 * pair], 0), (target[2 * pair + 1], 0)
@@ -97,6 +99,8 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
             sum_b = load_row(outputs, to_b, blocks.width)
             for row in range(blocks.rows):
                 weight = load_row(weights, row_at(blocks, block, row), blocks.width)
+                prefetch(weights, ahead, (0, 0, 0))
+                ahead += 3 * LANES * (pair < 3)
                 sum_a += inputs[a, row] * weight
                 sum_b += inputs[b, row] * weight
             store(outputs, to_a, sum_a)
@@ -115,13 +119,16 @@ def descend(optimiser: RMSprop, blocks: Blocks, flows: tuple[Flow, Flow]) -> Non
     """Add to the inputs' gradients, and move the weights. A block's rows must come in sixteens.
 
     The weights' gradient is used as soon as it is summed. Storing it would double the traffic
-    to memory, which is what limits a large layer.
+    to memory, which is what limits a large layer. Meanwhile the next block is fetched.
     """
     for block in range(len(flows[0].links.used)):
         for flow in flows:
             _to_inputs(optimiser.weights, blocks, block, flow)
         for row in range(0, blocks.rows, 2):  # two rows share each slope
             at_a, at_b = row_at(blocks, block, row), row_at(blocks, block, row + 1)
+            for ahead in (row_at(blocks, block + 1, row), row_at(blocks, block + 1, row + 1)):
+                prefetch(optimiser.weights, ahead, blocks.width)
+                prefetch(optimiser.mean_square, ahead, blocks.width)
             sum_a = sum_b = filled(load_row(optimiser.weights, at_a, blocks.width), 0.0)
             sum_a, sum_b = _to_weights(sum_a, sum_b, blocks.width, block, row, flows[0])
             sum_a, sum_b = _to_weights(sum_a, sum_b, blocks.width, block, row, flows[1])
