@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -250,7 +251,7 @@ def test_sensitivity_end_to_end(cli):
     variants = pd.DataFrame([part.factors for part in design.parts]).map(lambda levels: levels[0])
     assert len(variants) * len(design.factors["credit"]) == 128
     assert all(
-        variants.value_counts(list(variants.columns.drop(name))).eq(1).all() for name in variants
+        variants.value_counts(list(trio)).eq(4).sum() == 8 for trio in combinations(variants, 3)
     )
     only = [
         f"--only={level}"

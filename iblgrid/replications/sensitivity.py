@@ -29,7 +29,8 @@ CREDIT = {
     "discounted": {"credit": "discounted"},
     "none": {"credit": "none"},
 }
-READINGS = [*TWO_WAYS, "credit"]
+COLLISION_COSTS = [0.05, 0.06]  # the penalty in place of the step's cost, or on top of it
+READINGS = [*TWO_WAYS, "collision_cost", "credit"]
 VERDICTS = ["supported", "unclear", "contradicted"]
 
 # Half of the 64 combinations: those that depart from the defaults an even number of times. Any
@@ -41,29 +42,39 @@ HALF = [
 ]
 
 
+def _variant(ways: dict[str, int]) -> Part:
+    """The collision cost departs where an odd number of the first three readings do.
+
+    It is then crossed in full with any two others, without doubling the variants.
+    """
+    levels = {name: [TWO_WAYS[name][way]] for name, way in ways.items()}
+    cost = COLLISION_COSTS[sum(list(ways.values())[:3]) % 2]
+    return Part(factors=levels | {"collision_cost": [cost]})
+
+
 class Sensitivity(Study):
     design = Design(
         name="sensitivity",
-        parts=[
-            Part(factors={name: [TWO_WAYS[name][way]] for name, way in ways.items()})
-            for ways in HALF
-        ],
+        parts=list(map(_variant, HALF)),
         factors={"credit": list(CREDIT)} | FACTORS,
         meanings={"credit": CREDIT},
     )
     omitted = ("episodes", "curves")
     closing = "robustness"
 
+    def suits(self, design: Design) -> bool:
+        return {*design.columns, "collision_cost"} == set(self.design.columns)
+
     def more_metrics(self, batch: Batch) -> pd.DataFrame:
         return early_coordination(batch)
 
     def conclusions(self, finished: pd.DataFrame, tables: Tables, manifest: Manifest) -> Tables:
-        verdicts = []
-        for levels, runs in tables["runs"].groupby(READINGS, sort=False):
+        verdicts, readings = [], list(tables["runs"].filter(READINGS))
+        for levels, runs in tables["runs"].groupby(readings, sort=False):
             evidence = Evidence(finished.loc[finished.index.intersection(runs.index)], FACTORS)
-            variant = dict(zip(READINGS, levels, strict=True))
+            variant = dict(zip(readings, levels, strict=True))
             claims = judge(CLAIMS, evidence)
-            verdicts.append(claims.assign(**variant)[[*READINGS, *claims]])
+            verdicts.append(claims.assign(**variant)[[*readings, *claims]])
         claims = pd.concat(verdicts, ignore_index=True)
         return {"claims": claims, "robustness": robustness(claims)}
 
@@ -85,7 +96,7 @@ def support_by_reading(claims: pd.DataFrame) -> pd.DataFrame:
         reading: supported.groupby(
             [claims[reading].astype(str), claims["claim"]], sort=False
         ).mean()
-        for reading in READINGS
+        for reading in claims.filter(READINGS)
     }
     return pd.concat(shares, names=["reading", "level", "claim"]).rename("share").reset_index()
 
