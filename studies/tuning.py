@@ -1,25 +1,35 @@
-"""Tune each learner of the ibl-vs-dqn study: six candidates, on maps and seeds that it never uses.
+"""Tune each learner of the ibl-vs-dqn study, on maps and seeds that the study never uses.
 
-Its runs take 27 minutes of processor time. It writes data/tuning/candidates.csv.
+It needs the extra `tuning`, and resumes if stopped.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import optuna
 import pandas as pd
 
-import iblgrid
-from iblgrid.replications.comparison_design import GRIDS, SEARCH
+from iblgrid.jobs.workers import job_count
+from iblgrid.plots.style import draw_and_save
+from iblgrid.replications.figures.comparison import search
+from iblgrid.replications.search import run_search
+from iblgrid.replications.search_spaces import SEARCHES
+from iblgrid.source import source_hash
+from iblgrid.study.csvfiles import write_csv
 
-OUT = Path(__file__).parent.parent / "data/tuning"
+ROOT = Path(__file__).parent.parent
+OUT = ROOT / "data/tuning"
 
-runs = iblgrid.run(SEARCH, OUT, figures=False).runs
-runs["score"] = runs["coordination"].fillna(runs["tasks"])
-tables = []
-for (world, learner), grid in GRIDS.items():
-    own = runs[(runs["world"] == world) & (runs["learner"] == learner)]
-    scores = own.groupby(["world", "learner", *grid], as_index=False)["score"].mean()
-    tables.append(scores.assign(best=scores.index == scores["score"].idxmax()))
-candidates = pd.concat(tables)
-candidates = candidates[[*candidates.columns.drop(["score", "best"]), "score", "best"]]
-candidates.to_csv(OUT / "candidates.csv", index=False, float_format="%.6g")
-print(candidates.to_string(index=False, na_rep=""))
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+checkpoints = [OUT / f"runs/{world}-{learner}-{source_hash()}.json" for world, learner in SEARCHES]
+with ThreadPoolExecutor(job_count(None)) as threads:
+    found = list(threads.map(run_search, SEARCHES.values(), checkpoints))
+candidates, ranges = (
+    pd.concat(tables, keys=SEARCHES, names=["world", "learner"]).reset_index(["world", "learner"])
+    for tables in zip(*found, strict=True)
+)
+write_csv(candidates, OUT / "candidates.csv")
+write_csv(ranges, OUT / "ranges.csv")
+draw_and_save(partial(search, candidates), ROOT / "figures/tuning/figure-1-search.png", None)
+print(candidates[candidates["best"]].to_string(index=False, na_rep=""))

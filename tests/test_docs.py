@@ -31,7 +31,8 @@ TUTORIAL = ROOT / "docs/tutorial.ipynb"
 RUNNABLE, ONLY_SHOWN = {"python", "sh"}, {"text", "mermaid"}
 # These are long or need other data, so CI runs them itself, or a test of their own does.
 ELSEWHERE = re.compile(
-    r"make |pip |python -m benchmarks|python studies/(human_|tuning|specialization_110)"
+    r"make |pip |python -m benchmarks"
+    r"|python studies/(human_|tuning|specialization_110|four_rooms_readings)"
 )
 RUN_ELSEWHERE = {"benchmarks.md", "humans.md", "human-teams.md"}  # have no other commands
 COMPILING = {"four-rooms.md", "own-models.md"}  # pages that compile for a minute

@@ -13,7 +13,7 @@ import scipy.stats
 from helpers import ROOT, run, small, tables
 
 import iblgrid
-from iblgrid.replications import comparison_design, ibl_vs_dqn
+from iblgrid.replications import four_rooms_readings, ibl_vs_dqn
 from iblgrid.replications.four_rooms import FourRooms
 from iblgrid.study.manifest import Manifest
 
@@ -201,6 +201,23 @@ def test_the_thesis_claims_hold_for_runs_that_are_as_it_describes():
     assert list(both["runs_agreeing"]) == list(2 - claims["claim"].isin(contradicted))
 
 
+def test_a_reading_decides_a_part_only_against_every_run_of_the_default():
+    agreeing = runs_as_in_the_thesis().query("experiment <= 2 and view != 'relative'")
+    rising = agreeing.assign(midway_wall_collisions=[0, 0, 50, 95])  # under local, in Experiment 2
+
+    def decided(*default):
+        runs = [each.assign(reading="default", replicate=n) for n, each in enumerate(default)]
+        table = four_rooms_readings.compared(pd.concat([*runs, agreeing.assign(reading="other")]))
+        assert not table["part"].str.contains("relative").any()
+        return (
+            table.loc[table["decides"], ["claim", "part", "reading", "holds"]].to_numpy().tolist()
+        )
+
+    part = "local: fewer by episode 25,000 than by 17,500"
+    assert decided(rising, rising) == [["T14", part, "other", "yes"]]
+    assert decided(rising, agreeing) == []
+
+
 def test_the_comparison_end_to_end(cli):
     quick = "--set", "max_steps=40", "--set", "updates_per_episode=1"
     levels = "rewards=uniform", "fov=3", "spawn=distinct", "spawn=static"
@@ -210,7 +227,7 @@ def test_the_comparison_end_to_end(cli):
     results = iblgrid.load("out")
     runs = results.runs
     assert list(results.summary) == ["world", "learner", "rewards", "spawn", "fov", *SUMMARY]
-    assert runs.groupby("world")["learner"].nunique().to_dict() == {"rooms": 7, "targets": 11}
+    assert runs.groupby("world")["learner"].nunique().to_dict() == {"rooms": 10, "targets": 12}
     assert runs.groupby("world")["map"].nunique().to_dict() == {"rooms": 1, "targets": 2}
     assert b",3.0," not in tables("out")["summary.csv"].split(b"efficiency")[0]
     targets = runs[runs["world"] == "targets"].groupby("learner")["coordination"].mean()
@@ -224,7 +241,10 @@ def test_the_comparison_end_to_end(cli):
         "mean"
     ]
     assert (speed["targets", "planner"], speed["targets", "dqn"] > 10) == (0, True)
-    assert len(list(Path("out/figures").glob("*.png"))) == 4
+    short = runs.query("learner == 'dqn-short'")["mean_tasks"].mean()
+    overview = results.table("overview").set_index(["setting", "learner", "metric"])["mean"]
+    assert overview["short, static", "dqn", "mean_tasks"] == pytest.approx(short)
+    assert len(list(Path("out/figures").glob("*.png"))) == 6
 
 
 def test_loss_and_recovery_by_hand():
@@ -235,15 +255,6 @@ def test_loss_and_recovery_by_hand():
         50,
         0,
     ]
-
-
-def test_the_search_is_fair_and_apart_from_the_study():
-    search, study = comparison_design.SEARCH, comparison_design.DESIGN
-    assert {
-        np.prod([len(v) for v in grid.values()]) for grid in comparison_design.GRIDS.values()
-    } == {6}
-    assert search.seed != study.seed
-    assert search.first_map > 11
 
 
 def test_sensitivity_end_to_end(cli):
@@ -276,7 +287,7 @@ def test_sensitivity_end_to_end(cli):
 
 @pytest.mark.parametrize(
     ("study", "figures"),
-    [("specialization", 4), ("four-rooms", 10), ("ibl-vs-dqn", 4), ("sensitivity", 1)],
+    [("specialization", 4), ("four-rooms", 10), ("ibl-vs-dqn", 6), ("sensitivity", 1)],
 )
 def test_committed_results_open_and_redraw_without_their_runs(study, figures):
     shutil.copytree(
@@ -292,14 +303,7 @@ def test_committed_results_open_and_redraw_without_their_runs(study, figures):
     assert len(drawn) == figures
 
 
-def test_the_comparisons_constants_are_the_committed_results():
-    candidates = (
-        pd.read_csv(ROOT / "data/tuning/candidates.csv")
-        .query("best")
-        .set_index(["world", "learner"])
-    )
-    for key, tuned in comparison_design.TUNED.items():
-        assert candidates.loc[key].drop(["score", "best"]).dropna().to_dict() == tuned
+def test_the_comparisons_dotted_lines_are_the_committed_thesis_results():
     tasks = iblgrid.load(ROOT / "data/four-rooms").summary.query(
         "metric == 'tasks' and view == 'merged'"
     )

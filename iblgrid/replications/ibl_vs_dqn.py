@@ -18,15 +18,18 @@ FINAL = 0.1  # of the episodes, in the target world
 SHARES = {"quarter": 0.25, "half": 0.5}  # of the planner's score
 BEFORE, AFTER, RECOVERY_WINDOW = 0.1, 0.05, 0.02  # shares of the episodes, around a replacement
 RECOVERED = 0.9  # of the level before it
+CURVE_BINS = 50  # at most, since the rooms' own bins are too noisy to read
 CELL = ["world", "rewards", "spawn", "fov"]
 COST = ["seconds", "microseconds_a_decision"]
 COMPARED = (
-    *("coordination", "final_coordination", "tasks", "episodes_to_quarter", "episodes_to_half"),
+    *("coordination", "final_coordination", "tasks", "mean_tasks"),
+    *("episodes_to_quarter", "episodes_to_half"),
     *("efficiency", "wall_collisions", "agent_collisions", "specialization", "division_of_labour"),
 )
 PAIRS = [
     *(("ibl", other) for other in ("dqn", "q", "ibl-untuned", "ibl-view", "random")),
-    *(("dqn", "random"), ("ibl-view", "dqn")),
+    *(("dqn", "random"), ("q", "dqn"), ("ibl-view", "dqn"), ("ibl-generalising", "ibl")),
+    *(("ibl-view-generalising", other) for other in ("ibl-view", "dqn")),
     *((team, pure) for team in MIXED for pure in ("ibl", "dqn")),
     ("ibl+novice", "dqn+novice"),
 ]
@@ -49,7 +52,7 @@ class IblVsDqn(Study):
     def more_metrics(self, batch: Batch) -> pd.DataFrame:
         world, team = batch.condition.world, batch.team
         if world.score != "coordination":
-            return pd.DataFrame()
+            return team.groupby(RUN_KEYS)["tasks"].mean().to_frame("mean_tasks")
         final = team[team["episode"] >= world.length - max(1, round(FINAL * world.length))]
         table = final.groupby(RUN_KEYS)["coordination"].mean().to_frame("final_coordination")
         if replaced := batch.condition.lineup.novice_episode(world.length):
@@ -94,6 +97,8 @@ class IblVsDqn(Study):
         runs = tables["runs"]
         metrics = list(runs.columns[runs.columns.get_loc("replicate") + 1 :])
         curves = _pooled(tables["_curves"])
+        width = (curves["length"] // CURVE_BINS).clip(lower=1)
+        curves["episode"] = curves["episode"] // width * width
         costs = summarise(_pooled(tables["_cost"]), ["setting", "learner"], COST)
         return {
             "overview": summarise(_pooled(runs), ["setting", "learner"], metrics),
@@ -108,13 +113,14 @@ class IblVsDqn(Study):
         from iblgrid.replications.figures import comparison
 
         overview, curves = results.table("overview"), results.table("pooled_curves")
-        main = overview[overview["setting"] != "probes"]
-        figures = {}
+        main = overview[overview["setting"].isin(list(comparison.SETTINGS))]
+        cost, figures = results.table("timing/cost"), {}
         if len(main):
             figures["figure-1-learning"] = partial(comparison.learning, curves, THESIS_TASKS)
-            figures["figure-2-outcomes"] = partial(
-                comparison.outcomes, main, results.table("timing/cost")
-            )
+            figures["figure-2-outcomes"] = partial(comparison.outcomes, main, cost)
+            figures["figure-6-time"] = partial(comparison.against_time, curves, cost)
+        if overview["setting"].isin(list(comparison.OTHER_LENGTHS)).any():
+            figures["figure-5-lengths"] = partial(comparison.other_lengths, curves)
         if (main["setting"] == "targets").any():
             figures["figure-3-conditions"] = partial(comparison.conditions, results.curves)
         if overview["learner"].isin(list(PROBES)).any():
@@ -125,10 +131,13 @@ class IblVsDqn(Study):
 def _pooled(table: pd.DataFrame) -> pd.DataFrame:
     """Rows under a `setting`: the target world's conditions together, the rooms by spawn.
 
-    The probed conditions, where the pure teams appear again, are a setting of their own.
+    The long and the short runs have settings of their own. So have the probed conditions, where
+    the pure teams appear again.
     """
-    setting = np.where(table["world"] == "rooms", "rooms, " + table["spawn"].astype(str), "targets")
-    main = table.assign(setting=setting)[~table["learner"].isin(list(PROBES))]
+    learner, length = table["learner"].str.extract(r"(.*?)(?:-(long|short))?$").T.to_numpy()
+    setting = pd.Series(length, table.index, object).fillna(table["world"])
+    setting += np.where(table["world"] == "rooms", ", " + table["spawn"].astype(str), "")
+    main = table.assign(setting=setting, learner=learner)[~table["learner"].isin(list(PROBES))]
     probed = table["learner"].isin([*PROBES, "ibl", "dqn"])
     for factor, levels in PROBED.items():
         probed &= table[factor].isin(levels) if factor in table else False

@@ -10,10 +10,16 @@ from matplotlib.patches import Patch
 from iblgrid.plots import style
 from iblgrid.plots.maps import WALL_COLOUR, draw_floor, fill_cells, label_cell
 from iblgrid.plots.style import GREY, PAGE_WIDTH, Figure, band, panel_grid, styled
+from iblgrid.replications.four_rooms_claims import STATIC
 from iblgrid.worlds.maps import NOWHERE, Map
 from iblgrid.worlds.rooms import ROOM_COLOUR
 
 VIEW_COLOURS = {"local": style.BLUE, "relative": style.VERMILION, "merged": style.GREEN}
+READINGS = {
+    "default": ("The default reading", style.BLACK),
+    "collision-cost": ("A collision costs 1", style.ORANGE),
+    "same-room": ("A new task stays in its room", style.PURPLE),
+}
 SMOOTHED = 50  # a moving mean spans one part in this many of a run
 PANELS = {
     "tasks": "a  Tasks",
@@ -41,14 +47,17 @@ def spawn_areas(layout: Map) -> Figure:
     return figure
 
 
+def _smoothed(curves: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    window = max(1, curves["episode"].nunique() // SMOOTHED)
+    by_curve = curves.groupby(by, sort=False)[["mean", "sd"]]
+    return by_curve.transform(lambda own: own.rolling(window, min_periods=1).mean())
+
+
 @styled
 def training(curves: pd.DataFrame, title: str, switch: int | None) -> Figure:
     """The team's tasks and collisions per episode, with the spread of the episodes in each bin."""
     figure = Figure(figsize=(PAGE_WIDTH, 2.9))
-    bins = curves["episode"].nunique()
-    window = max(1, bins // SMOOTHED)
-    by_curve = curves.groupby(["view", "metric"], sort=False)[["mean", "sd"]]
-    smooth = by_curve.transform(lambda own: own.rolling(window, min_periods=1).mean())
+    smooth = _smoothed(curves, ["view", "metric"])
     curves = curves.assign(
         mean=smooth["mean"],
         ci_low=smooth["mean"] - smooth["sd"],
@@ -68,6 +77,28 @@ def training(curves: pd.DataFrame, title: str, switch: int | None) -> Figure:
         *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4,
         title=f"{title}. {note}.",
     )  # fmt: skip
+    return figure
+
+
+@styled
+def readings(curves: pd.DataFrame) -> Figure:
+    """A row for each kind of spawn and view, and in each panel a line for each reading."""
+    by = ["experiment", "view"]
+    curves = curves.assign(mean=_smoothed(curves, ["reading", *by, "metric"])["mean"])
+    rows = curves.groupby(by)
+    figure = Figure(figsize=(PAGE_WIDTH, 0.9 + 1.5 * len(rows)))
+    panels = figure.subplots(len(rows), len(PANELS), sharex=True, sharey="col", squeeze=False)
+    for row, ((experiment, view), some) in zip(panels, rows, strict=True):
+        for axes, metric in zip(row, PANELS, strict=True):
+            for reading, (name, colour) in READINGS.items():
+                curve = some[(some["metric"] == metric) & (some["reading"] == reading)]
+                axes.plot(curve["episode"], curve["mean"], color=colour, label=name, linewidth=0.9)
+        row[0].set_ylabel(f"{'Static' if experiment == STATIC else 'Dynamic'} spawns,\n{view} view")
+    for top, bottom, name in zip(panels[0], panels[-1], PANELS.values(), strict=True):
+        top.set(title=name, ylim=(0, None))
+        bottom.set_xlabel("Episode")
+    note = "Moving means of the team's total per episode, over each reading's runs."
+    figure.legend(handles=list(panels[0, 0].lines), loc="outside lower center", ncols=3, title=note)
     return figure
 
 
