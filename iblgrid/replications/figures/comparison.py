@@ -59,7 +59,9 @@ def _draw_learners(axes: Axes, curves: pd.DataFrame) -> None:
                 curve["mean"].mean(), color=colour, linestyle="--", linewidth=1, label=name
             )
         elif len(curve):
-            band(axes, curve, colour, label=name, linewidth=1)
+            # A bin is named by its first episode, but its mean belongs in its middle.
+            middle = curve["episode"] + np.nan_to_num(curve["episode"].diff().min()) / 2
+            band(axes, curve.assign(episode=middle), colour, label=name, linewidth=1)
 
 
 def _legend(figure: Figure, title: str) -> None:
