@@ -34,7 +34,7 @@ PAIRS = [
     ("ibl+novice", "dqn+novice"),
 ]
 # The merged view's tasks after 25,000 episodes. A test holds them to data/four-rooms/summary.csv.
-THESIS_TASKS = {"static": 550.2, "dynamic": 279.2}
+THESIS_TASKS = {"static": 549.6, "dynamic": 283.7}
 
 
 class IblVsDqn(Study):
