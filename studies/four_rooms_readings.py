@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import iblgrid
+from iblgrid.jobs.pictures import save_picture
 from iblgrid.plots.style import draw_and_save
 from iblgrid.replications.figures.rooms import readings
 from iblgrid.replications.four_rooms_readings import DEFAULT, DESIGNS, PLAYED, compared
@@ -34,5 +35,5 @@ write_csv(runs, OUT / "runs.csv")
 write_csv(curves[["reading", *PLAYED, "episode", "metric", "mean"]], OUT / "curves.csv")
 write_csv(claims, OUT / "claims.csv")
 figure = ROOT / "figures/four-rooms-readings/figure-1-learning.png"
-draw_and_save(partial(readings, curves), figure, None)
+save_picture(figure, partial(draw_and_save, partial(readings, curves), provisional=None))
 print(claims[claims["decides"]].to_string(columns=["claim", "part", "reading", "holds"]))

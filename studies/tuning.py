@@ -10,6 +10,7 @@ from pathlib import Path
 import optuna
 import pandas as pd
 
+from iblgrid.jobs.pictures import save_picture
 from iblgrid.jobs.workers import job_count
 from iblgrid.plots.style import draw_and_save
 from iblgrid.replications.figures.comparison import search
@@ -31,5 +32,6 @@ candidates, ranges = (
 )
 write_csv(candidates, OUT / "candidates.csv")
 write_csv(ranges, OUT / "ranges.csv")
-draw_and_save(partial(search, candidates), ROOT / "figures/tuning/figure-1-search.png", None)
+figure = ROOT / "figures/tuning/figure-1-search.png"
+save_picture(figure, partial(draw_and_save, partial(search, candidates), provisional=None))
 print(candidates[candidates["best"]].to_string(index=False, na_rep=""))
