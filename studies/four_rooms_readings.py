@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 import iblgrid
-from iblgrid.jobs.pictures import save_picture
-from iblgrid.plots.style import draw_and_save
 from iblgrid.replications.figures.rooms import readings
 from iblgrid.replications.four_rooms_readings import DEFAULT, DESIGNS, PLAYED, compared
 from iblgrid.study.csvfiles import write_csv
+from iblgrid.study.figures import Drawing
 
 ROOT = Path(__file__).parent.parent
 OUT = ROOT / "data/four-rooms-readings"
@@ -34,6 +33,6 @@ claims = compared(runs)
 write_csv(runs, OUT / "runs.csv")
 write_csv(curves[["reading", *PLAYED, "episode", "metric", "mean"]], OUT / "curves.csv")
 write_csv(claims, OUT / "claims.csv")
-figure = ROOT / "figures/four-rooms-readings/figure-1-learning.png"
-save_picture(figure, partial(draw_and_save, partial(readings, curves), provisional=None))
+figures = {"figure-1-learning": partial(readings, curves)}
+Drawing(ROOT / "figures/four-rooms-readings", "png").save(figures, OUT)
 print(claims[claims["decides"]].to_string(columns=["claim", "part", "reading", "holds"]))

@@ -10,14 +10,13 @@ from pathlib import Path
 import optuna
 import pandas as pd
 
-from iblgrid.jobs.pictures import save_picture
 from iblgrid.jobs.workers import job_count
-from iblgrid.plots.style import draw_and_save
 from iblgrid.replications.figures.comparison import search
 from iblgrid.replications.search import run_search
 from iblgrid.replications.search_spaces import SEARCHES
 from iblgrid.source import source_hash
 from iblgrid.study.csvfiles import write_csv
+from iblgrid.study.figures import Drawing
 
 ROOT = Path(__file__).parent.parent
 OUT = ROOT / "data/tuning"
@@ -32,6 +31,6 @@ candidates, ranges = (
 )
 write_csv(candidates, OUT / "candidates.csv")
 write_csv(ranges, OUT / "ranges.csv")
-figure = ROOT / "figures/tuning/figure-1-search.png"
-save_picture(figure, partial(draw_and_save, partial(search, candidates), provisional=None))
+figures = {"figure-1-search": partial(search, candidates)}
+Drawing(ROOT / "figures/tuning", "png").save(figures, OUT)
 print(candidates[candidates["best"]].to_string(index=False, na_rep=""))
