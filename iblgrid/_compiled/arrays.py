@@ -16,8 +16,7 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start on a cache line."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw.data, -raw.ctypes.data % CACHE_LINE)
 
 
 def aligned(values: Array) -> Array:
@@ -43,9 +42,13 @@ def with_room(array: Array, used: int, more: int) -> Array:
     """`array` if `more` rows fit after the first `used`; otherwise those rows in a larger one."""
     if used + more <= len(array):
         return array
-    # Room is made for the worst case, and mapped pages cost nothing until they are written.
-    shape = (2 * int(used + more), *array.shape[1:])
-    pages = mmap.mmap(-1, math.prod(shape) * array.itemsize or 1, access=mmap.ACCESS_COPY)
-    kept = array[:used].reshape(-1).view(np.uint8)
-    pages.write(kept.data)
-    return np.ndarray(shape, array.dtype, pages)
+    larger = mapped((2 * int(used + more), *array.shape[1:]), array.dtype)
+    if len(kept := array[:used]):  # as bytes, since NumPy copies records field by field
+        larger[: len(kept)].view(np.uint8)[...] = kept.view(np.uint8)
+    return larger
+
+
+def mapped(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """Zeros that take no memory until they are written, and so can allow for the worst case."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size else None)

@@ -15,11 +15,9 @@ from numba.extending import (
 )
 
 from iblgrid._compiled.arrays import Array
-from iblgrid._compiled.jit import Function
+from iblgrid._compiled.jit import AS_THE_CALLER, Function
 
 Class = TypeVar("Class", bound=type)
-
-AS_THE_CALLER = {"forceinline": True, "no_cfunc_wrapper": True}
 
 
 def either_way(function: Function) -> Function:

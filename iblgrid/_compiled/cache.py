@@ -40,7 +40,7 @@ LINKS: dict[str, Callable[[], object]] = {}
 def cached(dispatcher: Any) -> Any:
     """Keep what a numba function compiles. A user's code has its fingerprint in the signature."""
     if not numba.config.DISABLE_JIT:
-        dispatcher._cache = KernelCache(dispatcher.py_func)
+        dispatcher._cache = KernelCache(dispatcher.py_func, dispatcher.targetoptions)
     return dispatcher
 
 
@@ -53,8 +53,8 @@ def symbol_for(function: Callable[..., Any], signature: Any) -> str:
 class KernelCache(NullCache):
     """A file is whole or absent and has a checksum, so processes need not take turns."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self.function, self.options = function, sorted(options.items())
         # A kernel may be built from its own part of the package, as well as from the common parts.
         package, _, module = str(function.__module__).partition(".")
         part = module.partition(".")[0]
@@ -71,7 +71,7 @@ class KernelCache(NullCache):
         place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
         captured = fingerprint([cell.cell_contents for cell in function.__closure__ or ()])
         machine = codegen.magic_tuple(), sys.version_info[:2]
-        name = _digest(self.part, place, captured, _named(signature), machine)
+        name = _digest(self.part, place, self.options, captured, _named(signature), machine)
         return self.folder / f"{name}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from iblgrid._compiled.jit import INLINED, kernel
+from iblgrid._compiled.jit import INLINED, addressed, kernel
 from iblgrid._compiled.linking import address_of, call_into
 from iblgrid._compiled.methods import Unsupported, is_ours
 from iblgrid._compiled.objects import PackedObject, is_compiled
@@ -161,7 +161,7 @@ def _by_address(function: Entry, *, checked: bool) -> Any:
 
     # Compiled code is linked, and cached, by name.
     by_address.__qualname__ = f"{function.__name__}_{'checked' if checked else 'by_address'}"
-    return kernel(by_address, checked=checked)
+    return addressed(by_address, checked=checked)
 
 
 def _address(function: Any, *kinds: types.Type) -> int:

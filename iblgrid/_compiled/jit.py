@@ -21,6 +21,7 @@ from numba.extending import (
 
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.cache import cached
+from iblgrid._compiled.compact import CompactCompiler
 from iblgrid._compiled.notice import announce_compiling
 from iblgrid._compiled.packing import Reference
 
@@ -28,7 +29,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-INLINED = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+AS_THE_CALLER = {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": CompactCompiler}
+INLINED = OPTIONS | AS_THE_CALLER
 CHECKED = {"_nrt": True, "boundscheck": True}  # for users' code, which may allocate
 
 _exposed: set[str] = set()
@@ -41,11 +43,17 @@ def returning(function: Callable[..., Any]) -> dict[str, Any]:
     return {"_nrt": True} if function.__annotations__.get("return") in (Array, Any) else {}
 
 
-def kernel(function: Function, *, checked: bool = False) -> Function:
+def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, with the GIL released."""
-    options = CHECKED if checked else OPTIONS | returning(function)
+    options = OPTIONS | returning(function)
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
     return cached(compiled) if function.__module__.startswith("iblgrid.") else compiled
+
+
+def addressed(function: Callable[..., Any], *, checked: bool = False) -> Any:
+    """Compile a function that only compiled code calls, by its address."""
+    options = CHECKED if checked else OPTIONS
+    return cached(numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function))
 
 
 def inlined(function: Function) -> Function:

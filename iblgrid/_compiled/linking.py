@@ -10,8 +10,8 @@ import llvmlite.binding
 import numba
 from numba.core import cgutils
 
-from iblgrid._compiled.cache import LINKS, cached, symbol_for
-from iblgrid._compiled.jit import OPTIONS, Function
+from iblgrid._compiled.cache import LINKS, symbol_for
+from iblgrid._compiled.jit import Function, addressed
 from iblgrid._compiled.vectors import Definition, defined_by
 
 
@@ -35,9 +35,9 @@ def shared(function: Function) -> Function:
 @cache
 def link(function: Any, kinds: tuple[Any, ...]) -> Any:
     """Compile or load a function for arguments of these types, and define its symbol."""
-    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled = addressed(function)
     symbol = symbol_for(function, kinds)
-    llvmlite.binding.add_symbol(symbol, address_of(cached(compiled), kinds))
+    llvmlite.binding.add_symbol(symbol, address_of(compiled, kinds))
     LINKS[symbol] = partial(link, function, kinds)
     return compiled.overloads[kinds]
 

@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from iblgrid._compiled.jit import CHECKED, INLINED, returning
+from iblgrid._compiled.jit import AS_THE_CALLER, CHECKED, INLINED, returning
 from iblgrid.errors import RunFailed
 from iblgrid.usercode import fingerprint
 
@@ -42,9 +42,7 @@ def _compiled_function(function: Any, cls: type, version: str) -> Any:
     if is_ours(cls):
         return numba.njit(no_cpython_wrapper=True, **INLINED | returning(function))(function)
     plain = function if is_ours(function) else _self_contained(function, cls)
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **CHECKED)(
-        plain
-    )
+    return numba.njit(no_cpython_wrapper=True, **AS_THE_CALLER, **CHECKED)(plain)
 
 
 def _self_contained(function: Any, cls: type) -> Callable[..., Any]:

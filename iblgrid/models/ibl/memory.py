@@ -8,9 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iblgrid._compiled.arrays import Array, with_room, within, zeros
+from iblgrid._compiled.arrays import Array, mapped, within
 from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import Lanes, filled, if_above, load_half, maximum, store
+from iblgrid._compiled.linking import shared
 from iblgrid.errors import RunFailed
 from iblgrid.models.ibl.decay import HORIZON, occurrence_strength, power_law, trace_strength
 from iblgrid.models.ibl.equations import activation, base_activation, retrieval_weight
@@ -44,6 +45,13 @@ class Scratch(NamedTuple):
     four: Recalled
     one: Candidates
 
+    @classmethod
+    def blank(cls, ranks: int) -> Self:
+        """With room for so many instances of an option."""
+        option, *others = mapped((len(Candidates._fields), ranks))
+        four = Recalled(*mapped((len(Recalled._fields), ranks, 4)))
+        return cls(four, Candidates(option.view(np.int64), *others))
+
 
 class Memory(NamedTuple):
     store: Instances
@@ -55,9 +63,7 @@ class Memory(NamedTuple):
 
     @classmethod
     def empty(cls, store: Instances, noise: Noise, sigma: float, temperature: float) -> Self:
-        four = Recalled(*[zeros((0, 4))] * len(Recalled._fields))
-        one = Candidates(zeros(0, np.int64), *[zeros(0)] * (len(Candidates._fields) - 1))
-        return cls(store, noise, sigma, temperature, np.zeros(1, np.int64), Scratch(four, one))
+        return cls(store, noise, sigma, temperature, np.zeros(1, np.int64), Scratch.blank(0))
 
     def with_room(self, options: int, new_options: int, occurrences: int, ticks: int = 0) -> Self:
         """This memory, with its arrays enlarged if need be, since compiled code cannot grow them.
@@ -71,9 +77,8 @@ class Memory(NamedTuple):
         law = power_law(self.store.law.decay, oldest + 1)
         store = self.store.with_room(options, new_options, occurrences)._replace(law=law)
         ranks = store.instance_count[0] + len(store.held) + occurrences + 4
-        four = Recalled(*(with_room(table, 0, ranks) for table in self.scratch.four))
-        one = Candidates(*(with_room(row, 0, ranks) for row in self.scratch.one))
-        return self._replace(store=store, scratch=Scratch(four, one))
+        scratch = self.scratch if ranks <= len(self.scratch.one.base) else Scratch.blank(2 * ranks)
+        return self._replace(store=store, scratch=scratch)
 
     def is_sound(self) -> bool:
         times = self.store.instances["latest"][: self.store.instance_count[0]]
@@ -141,24 +146,15 @@ def recall(memory: Memory, option: int, lane: int, default_strength: float) -> i
     return count
 
 
-@inlined
-def four_from(options: Array, first: int, last: int) -> tuple[int, int, int, int]:
-    """Four options from place `first` on. The one at `last` fills any spare lanes."""
-    b, c, d = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return options[first], options[b], options[c], options[d]
+@shared
+def blend_four(memory: Memory, options: Array, first: int, last: int, values: Array) -> None:
+    """Write the blended values of four options, from place `first` on.
 
-
-@inlined
-def recall_all(memory: Memory, options: tuple[int, int, int, int]) -> int:
-    """Recall four options. Returns the most instances that any has."""
+    The option at place `last` fills any spare lanes.
+    """
     kept = memory.store
     default_strength = trace_strength(kept.law, kept.traces, SINGLE, memory.clock[0] + 1)
     ranks = 0
     for lane in range(4):
-        ranks = max(ranks, recall(memory, options[lane], lane, default_strength))
-    return ranks
-
-
-@inlined
-def blended_values(memory: Memory, options: tuple[int, int, int, int]) -> Lanes:
-    return blend(memory, recall_all(memory, options))
+        ranks = max(ranks, recall(memory, options[min(first + lane, last)], lane, default_strength))
+    store(values, first, blend(memory, ranks))

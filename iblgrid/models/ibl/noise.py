@@ -7,6 +7,7 @@ import numpy as np
 from iblgrid._compiled.arrays import Array, zeros
 from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import Lanes, load, load_half, store
+from iblgrid._compiled.linking import shared
 from iblgrid._compiled.random import bits, generator
 from iblgrid.models.ibl.equations import logistic_noise
 
@@ -34,7 +35,7 @@ def four_draws(noise: Noise) -> Lanes:
     return load_half(noise.block, noise.taken[0] - 4)
 
 
-@inlined
+@shared
 def _refill(noise: Noise) -> None:
     # 32 bits a draw reach 23 scale units into each tail.
     for pair in range(BLOCK // 2):

@@ -10,13 +10,12 @@ import numpy as np
 
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.jit import inlined
-from iblgrid._compiled.lanes import store
 from iblgrid.models.ibl.candidates import blend_one, recall_one
 from iblgrid.models.ibl.equations import temporal_difference
 from iblgrid.models.ibl.generalising import Generaliser, describe, enrol
 from iblgrid.models.ibl.instances import DEFAULT, remember
 from iblgrid.models.ibl.matching import leave
-from iblgrid.models.ibl.memory import blended_values, four_from
+from iblgrid.models.ibl.memory import blend_four
 from iblgrid.models.ibl.temporal import TemporalDifference, store_alone, store_over
 from iblgrid.models.ibl.trail import give_credit, take_step
 from iblgrid.models.situations import forget_since, identify, take_key
@@ -112,8 +111,7 @@ def weigh(seat: Seat, general: Generaliser | None, temporal: TemporalDifference 
     if general is None:  # noqa: SIM102
         if temporal is None:
             for first in range(0, seat.actions, 4):
-                four = four_from(options, first, seat.actions - 1)
-                store(seat.values, first, blended_values(seat.memory, four))
+                blend_four(seat.memory, options, first, seat.actions - 1, seat.values)
             return
     for action in range(seat.actions):
         seat.values[action] = _blend(seat, options[action])

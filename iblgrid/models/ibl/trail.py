@@ -6,6 +6,7 @@ import numpy as np
 
 from iblgrid._compiled.arrays import Array, zeros
 from iblgrid._compiled.jit import inlined
+from iblgrid._compiled.linking import shared
 from iblgrid.models.ibl.credit import CreditRule, assign_credit
 from iblgrid.models.ibl.instances import drop, hold, settle
 from iblgrid.models.ibl.memory import Memory
@@ -49,7 +50,7 @@ def take_step(memory: Memory, trail: Trail, option: int, outcome: float, event: 
         give_credit(memory, trail)
 
 
-@inlined
+@shared
 def give_credit(memory: Memory, trail: Trail) -> None:
     """End the trail: settle its steps with their credit, or drop them all if it is frozen."""
     steps = trail.length[0]

@@ -9,7 +9,6 @@ from iblgrid._compiled import packing
 from iblgrid._compiled.arrays import Array, zeros
 from iblgrid._compiled.calls import runs_compiled
 from iblgrid._compiled.jit import inlined, kernel
-from iblgrid._compiled.lanes import store
 from iblgrid._compiled.random import best
 from iblgrid.models.ibl.candidates import blend_one, compare, gather
 from iblgrid.models.ibl.instances import END, NONE_HELD, Instances, hold, remember, settle
@@ -22,7 +21,7 @@ from iblgrid.models.ibl.matching import (
     join,
     next_member,
 )
-from iblgrid.models.ibl.memory import Memory, blended_values, four_from
+from iblgrid.models.ibl.memory import Memory, blend_four
 from iblgrid.models.ibl.noise import Noise, copy_noise
 
 # The journal lists all that was stored, from which the memory can be built again. An entry is:
@@ -139,8 +138,7 @@ def weigh(address: int, way: int) -> int:
 def _weigh_exactly(state: State, recording: int) -> None:
     memory, offered = state.memory, state.counts[OFFERED]
     for first in range(0, offered, 4):
-        options = four_from(state.menu, first, offered - 1)
-        store(state.values, first, blended_values(memory, options))
+        blend_four(memory, state.menu, first, offered - 1, state.values)
         for place in range(first, min(first + 4, offered) if recording else 0):
             count = gather(memory, None, state.menu[place], False)
             for rank in range(count):
