@@ -9,11 +9,12 @@ from scipy import stats
 
 from iblgrid._compiled import lanes
 from iblgrid._compiled.elementary import exp, log
+from iblgrid._compiled.jit import kernel
 from iblgrid._compiled.lanes import load, store
 from iblgrid._compiled.packing import Packed, unpack
 from iblgrid._compiled.random import best, bits, generator, shuffle
 from iblgrid.models.ibl.noise import Noise, four_draws
-from iblgrid.models.situations import Situations, identify
+from iblgrid.models.situations import Situations, identify, identify_all
 
 
 @numba.njit
@@ -80,6 +81,18 @@ def test_situations_are_numbered_as_a_dict_would(keys):
 @numba.njit
 def identified(situations):
     return identify(situations)
+
+
+@given(st.lists(st.lists(st.tuples(*[st.integers(-2, 2)] * 3), max_size=40), max_size=5))
+def test_situations_in_batches_are_numbered_as_a_dict_would(batches):
+    situations, known = Situations.none(3, np.int64), {}
+    for keys in batches:
+        situations, numbers = situations.with_room(len(keys)), np.zeros(len(keys), np.uint32)
+        all_identified(situations, np.array(keys, np.int64).reshape(-1, 3), numbers)
+        assert numbers.tolist() == [known.setdefault(key, len(known)) for key in keys]
+
+
+all_identified = kernel(identify_all)
 
 
 def test_our_methods_do_not_leak_into_other_programs_tuples():

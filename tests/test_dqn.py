@@ -20,8 +20,8 @@ from iblgrid.worlds.percept import Optics
 from iblgrid.worlds.rooms import HIDDEN, OTHERS, TASKS
 
 THESIS = Rooms().optics(Rooms().layout(0))
-compiled_descend = kernel(lambda a, b, c, d, e, f, g: descend(a, b, c, d, e, f, g))
-compiled_step_between = kernel(lambda optimiser, start, stop: step_between(optimiser, start, stop))
+compiled_descend = kernel(descend)
+compiled_step_between = kernel(step_between)
 VIEWS = ["local", "relative", "merged"]
 CASES = [
     *((view, THESIS) for view in VIEWS),
@@ -55,9 +55,9 @@ class Twins:
         self.module.load_weights(weights)
         self.weights, self.work = (
             flatten(self.net, weights),
-            Pass.empty(self.net, samples, optics.window),
+            Pass.empty(self.net, samples, optics),
         )
-        self.known = Known.nothing(self.net, self.work, optics)
+        self.known = Known.nothing(self.net, self.work)
         start_afresh(self.weights, self.net, self.known)
 
     def loss_and_gradient(self, frames, actions, targets):

@@ -11,12 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from iblgrid._compiled import vectors
-from iblgrid._compiled.arrays import Array
+from iblgrid._compiled.arrays import CACHE_LINE, Array
+from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.vectors import defined_by, lane_by_lane
 
 Lanes: TypeAlias = Any
 Width: TypeAlias = tuple[int, ...]  # a zero for each `load`: its length is part of its type
 Index: TypeAlias = int | tuple[int, ...]
+
+LANES = 16  # of float32 in one `load`
 
 
 def _from(array: Array, index: Index, count: int) -> Array:
@@ -39,7 +42,7 @@ def load_half(array: Array, index: Index) -> Lanes:
 
 
 def width_of(floats: int) -> Width:
-    return (0,) * -(-floats // 16)
+    return (0,) * -(-floats // LANES)
 
 
 @defined_by(vectors.load_row)
@@ -48,9 +51,19 @@ def load_row(array: Array, index: Index, width: Width) -> Lanes:
     return _from(array, index, 64 // array.itemsize * len(width)).copy()
 
 
-@defined_by(vectors.prefetch)
-def prefetch(array: Array, index: int, width: Width) -> None:
-    """A hint that a row will be loaded soon. It may lie beyond the array's end."""
+@defined_by(vectors.prefetch_line)
+def _prefetch_line(array: Array, index: int) -> None:
+    pass
+
+
+@inlined
+def prefetch(array: Array, index: int, count: int) -> None:
+    """A hint that so many numbers from `array.flat[index]` on will be read soon.
+
+    They may lie beyond the array's ends.
+    """
+    for offset in range(0, count, CACHE_LINE // array.itemsize):
+        _prefetch_line(array, index + offset)
 
 
 @defined_by(vectors.store)

@@ -92,15 +92,14 @@ def store(array: Any, index: Any, lanes: Any) -> Definition:
     return (types.void if array.dtype == lanes.dtype else None), emit
 
 
-def prefetch(array: Any, index: Any, width: Any) -> Definition:
+def prefetch_line(array: Any, index: Any) -> Definition:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        first = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        place = context.cast(builder, arguments[1], index, types.intp)
+        address = builder.bitcast(builder.gep(data, [place]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(len(width)):
-            address = builder.gep(first, [cgutils.intp_t(64 * line)])
-            builder.call(hint, [address, *map(cgutils.int32_t, (0, 2, 1))])
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 2, 1))])
         return context.get_dummy_value()
 
     return types.void, emit

@@ -6,6 +6,8 @@ import numpy as np
 
 from iblgrid._compiled.arrays import Array, Growing, aligned, with_room, within, zeros
 from iblgrid._compiled.jit import inlined, kernel
+from iblgrid._compiled.lanes import prefetch
+from iblgrid._compiled.linking import shared
 
 EMPTY = 0  # so a slot holds a situation's number plus one
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
@@ -27,8 +29,12 @@ class Situations(NamedTuple):
         grown = self._replace(keys=with_room(self.keys, met, more))
         if len(self.slots) < 2 * (met + more):
             grown = grown._replace(slots=zeros(1 << (2 * (met + more)).bit_length(), np.int32))
-            _fill_slots(grown)
+            if met:
+                _fill_slots(grown)
         return grown
+
+    def trimmed(self) -> Self:
+        return self._replace(keys=self.keys[: self.met[0]])
 
     def is_sound(self) -> bool:
         met = self.met[0]
@@ -60,11 +66,29 @@ def take_key(situations: Situations, key: Array) -> None:
 @inlined
 def identify(situations: Situations) -> int:
     """The number of the situation in `key`, which is given the next one if it is new."""
-    slot = _slot(situations, situations.key)
+    return _number(situations, situations.key, _home(situations, situations.key))
+
+
+@shared
+def identify_all(situations: Situations, keys: Array, numbers: Array) -> None:
+    """`identify` each of some keys. The waits for memory then overlap."""
+    slots, size = situations.slots, len(situations.key)
+    for each in range(len(keys)):
+        home = numbers[each] = _home(situations, keys[each])
+        prefetch(slots, home, 1)
+    for each in range(len(keys)):
+        prefetch(situations.keys, (slots[numbers[each]] - 1) * size, size)
+    for each in range(len(keys)):
+        numbers[each] = _number(situations, keys[each], int(np.int64(numbers[each])))
+
+
+@inlined
+def _number(situations: Situations, key: Array, home: int) -> int:
+    slot = _search(situations, key, home)
     if situations.slots[slot] == EMPTY:
         number = situations.met[0]
-        for part in range(len(situations.key)):
-            situations.keys[number, part] = situations.key[part]
+        for part in range(len(key)):
+            situations.keys[number, part] = key[part]
         situations.met[0] = situations.slots[slot] = number + 1
     return situations.slots[slot] - 1
 
@@ -87,20 +111,29 @@ def look_up(situations: Situations) -> int:
 @inlined
 def _slot(situations: Situations, key: Array) -> int:
     """The slot that holds `key`, or the empty one that would."""
+    return _search(situations, key, _home(situations, key))
+
+
+@inlined
+def _home(situations: Situations, key: Array) -> int:
+    """The slot at which the search for `key` begins."""
     code = np.uint64(0)
     for part in range(len(key)):
         # NumPy's functions wrap around in silence, compiled or not.
         code = np.multiply(np.add(code, np.uint64(key[part])), SCRAMBLE)
         code ^= code >> np.uint64(32)
-    mask = len(situations.slots) - 1
-    slot = int(np.int64(code)) & mask
+    return int(np.int64(code)) & (len(situations.slots) - 1)
+
+
+@inlined
+def _search(situations: Situations, key: Array, slot: int) -> int:
     while situations.slots[slot] != EMPTY:
         number, part = situations.slots[slot] - 1, 0
         while part < len(key) and situations.keys[number, part] == key[part]:
             part += 1
         if part == len(key):
             break
-        slot = (slot + 1) & mask
+        slot = (slot + 1) & (len(situations.slots) - 1)
     return slot
 
 

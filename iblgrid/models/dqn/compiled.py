@@ -51,11 +51,11 @@ class CompiledDQN(NamedTuple):
     ) -> Self:
         net, batch = architecture(images, space.actions), len(replay.scratch.action)
         weights = flatten(net, initial_weights(images, space.actions, seed))
-        work = Pass.empty(net, batch, space.optics.window)
+        work = Pass.empty(net, batch, space.optics)
         scratch = Scratch(
             work=work,
-            known=Known.nothing(net, work, space.optics),
-            target_known=Known.nothing(net, work, space.optics),
+            known=Known.nothing(net, work),
+            target_known=Known.nothing(net, work),
             gradient=zeros(net.size, np.float32),
             targets=zeros(batch, np.float32),
             ready=zeros(1, np.bool_),

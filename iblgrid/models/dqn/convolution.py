@@ -13,7 +13,7 @@ import numpy as np
 
 from iblgrid._compiled.arrays import Array, constant, zeros
 from iblgrid._compiled.jit import inlined
-from iblgrid._compiled.lanes import load_row, store
+from iblgrid._compiled.lanes import LANES, load_row, prefetch, store
 from iblgrid._compiled.linking import shared
 from iblgrid.models.dqn.linear import Blocks, Links, add_to, clear, link, multiply
 from iblgrid.models.dqn.patches import Sightings
@@ -116,7 +116,7 @@ def connect(layer: Convolution, seen: Sightings, products: Products, work: Diffe
     """List the pooled cells that the patches reach, and the products that go into their sums."""
     work.new_products.used[:] = 0
     work.additions.used[:] = 0
-    rows = 0
+    rows, filters = 0, len(layer.taps.width) * LANES
     for each in range(seen.used[0]):
         sample, patch = seen.sample[each], seen.patch[each]
         for tap in range(FOUR):
@@ -130,6 +130,7 @@ def connect(layer: Convolution, seen: Sightings, products: Products, work: Diffe
                 work.cell[row], work.sample[row] = cell, sample
                 rows += 1
             link(work.additions, product, 0, row * FOUR + reached % FOUR)
+            prefetch(products.values, product * filters, filters)
             if not products.known[product]:
                 products.known[product] = True
                 link(work.new_products, patch, tap, product)

@@ -15,6 +15,7 @@ import numpy as np
 from iblgrid._compiled.arrays import Array, zeros
 from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import (
+    LANES,
     Lanes,
     Width,
     filled,
@@ -26,7 +27,9 @@ from iblgrid._compiled.lanes import (
     store,
 )
 from iblgrid._compiled.linking import shared
-from iblgrid.models.dqn.rmsprop import LANES, RMSprop, step
+from iblgrid.models.dqn.rmsprop import RMSprop, step
+
+FETCHING_PAIRS = 3  # of a block's links, which fetch the next block's weights between them
 
 
 class Blocks(NamedTuple):
@@ -89,9 +92,10 @@ def zero_rows(array: Array, rows: int) -> None:
 @shared
 def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, outputs: Array) -> None:
     """Carry out the links. Two at a time share each row of weights."""
+    lines = -(-len(blocks.width) // FETCHING_PAIRS)
     for block in range(len(links.used)):
         source, target, count = links.source[block], links.target[block], links.used[block]
-        ahead = row_at(blocks, block + 1, 0)  # the first three pairs fetch the next block
+        ahead = row_at(blocks, block + 1, 0)
         for pair in range(count // 2):
             a, b = source[2 * pair], source[2 * pair + 1]
             to_a, to_b = (target[2 * pair], 0), (target[2 * pair + 1], 0)
@@ -99,8 +103,8 @@ def multiply(weights: Array, blocks: Blocks, links: Links, inputs: Array, output
             sum_b = load_row(outputs, to_b, blocks.width)
             for row in range(blocks.rows):
                 weight = load_row(weights, row_at(blocks, block, row), blocks.width)
-                prefetch(weights, ahead, (0, 0, 0))
-                ahead += 3 * LANES * (pair < 3)
+                prefetch(weights, ahead, lines * LANES)
+                ahead += lines * LANES * (pair < FETCHING_PAIRS)
                 sum_a += inputs[a, row] * weight
                 sum_b += inputs[b, row] * weight
             store(outputs, to_a, sum_a)
@@ -127,8 +131,8 @@ def descend(optimiser: RMSprop, blocks: Blocks, flows: tuple[Flow, Flow]) -> Non
         for row in range(0, blocks.rows, 2):  # two rows share each slope
             at_a, at_b = row_at(blocks, block, row), row_at(blocks, block, row + 1)
             for ahead in (row_at(blocks, block + 1, row), row_at(blocks, block + 1, row + 1)):
-                prefetch(optimiser.weights, ahead, blocks.width)
-                prefetch(optimiser.mean_square, ahead, blocks.width)
+                prefetch(optimiser.weights, ahead, len(blocks.width) * LANES)
+                prefetch(optimiser.mean_square, ahead, len(blocks.width) * LANES)
             sum_a = sum_b = filled(load_row(optimiser.weights, at_a, blocks.width), 0.0)
             sum_a, sum_b = _to_weights(sum_a, sum_b, blocks.width, block, row, flows[0])
             sum_a, sum_b = _to_weights(sum_a, sum_b, blocks.width, block, row, flows[1])

@@ -14,7 +14,7 @@ from iblgrid._compiled.linking import shared
 from iblgrid.models.dqn.linear import add_to, zero_rows
 from iblgrid.models.dqn.parameters import HIDDEN_WIDTH, PADDED_UNITS, Architecture
 from iblgrid.models.dqn.rmsprop import RMSprop, step_between
-from iblgrid.models.situations import Situations, forget_since, identify
+from iblgrid.models.situations import Situations, forget_since, identify_all
 from iblgrid.worlds.percept import Optics
 
 KEPT_WORDS = 2**16  # of frames, besides those of one mini-batch
@@ -24,16 +24,18 @@ class Pass(NamedTuple):
     """The intermediate results of the network for one mini-batch."""
 
     towers: tuple[Any, ...]
+    keys: Array  # by sample: its frame, as a key of `Known.frames`
     number: Array  # by sample: that of its frame among the known ones
     q: Array  # by sample
     hidden: Array  # by new frame, before rectifying
     hidden_gradient: Array
 
     @classmethod
-    def empty(cls, net: Architecture, samples: int, window: int) -> Self:
-        towers = tuple(each.blank_pass(samples, window) for each in net.towers)
+    def empty(cls, net: Architecture, samples: int, optics: Optics) -> Self:
+        towers = tuple(each.blank_pass(samples, optics.window) for each in net.towers)
         rows = (zeros((samples, n), np.float32) for n in (net.actions, PADDED_UNITS, PADDED_UNITS))
-        return cls(towers, zeros(samples, np.uint32), *rows)
+        keys = zeros((samples, -(-optics.frame_size // 4)), np.int64)
+        return cls(towers, keys, zeros(samples, np.uint32), *rows)
 
 
 class Known(NamedTuple):
@@ -45,9 +47,9 @@ class Known(NamedTuple):
     q: Array  # by frame
 
     @classmethod
-    def nothing(cls, net: Architecture, work: Pass, optics: Optics) -> Self:
+    def nothing(cls, net: Architecture, work: Pass) -> Self:
         towers = tuple(t.nothing_known(w) for t, w in zip(net.towers, work.towers, strict=True))
-        words = -(-optics.frame_size // 4)
+        words = work.keys.shape[1]
         most = len(work.q) + KEPT_WORDS // (words + net.actions)
         frames = Situations.none(words, np.int64).with_room(most)
         blank, q = zeros((1, PADDED_UNITS), np.float32), zeros((most, net.actions), np.float32)
@@ -66,14 +68,14 @@ def start_afresh(weights: Array, net: Architecture, known: Known) -> None:
 @kernel
 def q_values(weights: Array, net: Architecture, frames: Array, known: Known, work: Pass) -> None:
     """Fill `work.q` with a row for each frame."""
-    met, key = known.frames.met, known.frames.key.view(np.uint16)
+    met, padded = known.frames.met, work.keys.view(np.uint16)
     if met[0] + len(frames) > len(known.q):
         forget_since(known.frames, 0)
     first_new = met[0]
     for sample in range(len(frames)):
         for part in range(frames.shape[1]):
-            key[part] = frames[sample, part]
-        work.number[sample] = identify(known.frames)
+            padded[sample, part] = frames[sample, part]
+    identify_all(known.frames, work.keys[: len(frames)], work.number)
     if met[0] > first_new:
         _value(weights, net, first_new, known, work)
     for sample in range(len(frames)):

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, zeros
-from iblgrid._compiled.lanes import width_of
+from iblgrid._compiled.lanes import LANES, width_of
 from iblgrid.models.dqn.convolution import Convolution
 from iblgrid.models.dqn.dense import Dense
 from iblgrid.models.dqn.linear import Blocks
 from iblgrid.models.dqn.pooling import FOUR
-from iblgrid.models.dqn.rmsprop import LANES
 from iblgrid.models.dqn.tower import Tower
 from iblgrid.models.dqn.views import HIDDEN_UNITS, Features, Inputs
 

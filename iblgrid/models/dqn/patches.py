@@ -17,7 +17,7 @@ from iblgrid._compiled.linking import shared
 from iblgrid.models.dqn.linear import Blocks, add_to, row_at
 from iblgrid.models.dqn.pooling import CORNERS, FOUR, pool, unpool
 from iblgrid.models.dqn.views import Input
-from iblgrid.models.situations import Situations, identify
+from iblgrid.models.situations import Situations, identify_all
 from iblgrid.worlds.percept import FRAME_CHANNELS
 
 SIDE = 3
@@ -28,6 +28,7 @@ KEPT = 1024  # patches, besides those of one mini-batch
 class Sightings(NamedTuple):
     """The patches that are not blank in a mini-batch of images, in order of sample."""
 
+    key: Array
     patch: Array
     sample: Array
     cell: Array  # after pooling
@@ -38,7 +39,8 @@ class Sightings(NamedTuple):
     def empty(cls, samples: int, window: int) -> Self:
         most = samples * (window // 2 + 2) ** 2
         patch, sample, cell, used = (zeros(size, np.uint32) for size in (most, most, most, 1))
-        return cls(patch, sample, cell, used, zeros((window + 2 * MARGIN,) * 2, np.int64))
+        key, padded = zeros((most, SIDE), np.int64), zeros((window + 2 * MARGIN,) * 2, np.int64)
+        return cls(key, patch, sample, cell, used, padded)
 
 
 class Patches(NamedTuple):
@@ -61,7 +63,7 @@ def forget(patches: Patches) -> None:
 @shared
 def find(image: Input, frames: Array, known: Situations, seen: Sightings) -> None:
     """List the patches of each frame's image, numbering those that are new."""
-    window, key, count = seen.window, known.key, 0
+    window, key, count = seen.window, seen.key, np.uint64(0)
     side = len(window) - 2 * MARGIN
     for sample in range(len(frames)):
         top, left = image.origin[frames[sample, 0], 0], image.origin[frames[sample, 0], 1]
@@ -79,11 +81,11 @@ def find(image: Input, frames: Array, known: Situations, seen: Sightings) -> Non
                 y, x = MARGIN + 2 * down - top, MARGIN + 2 * across - left
                 for row in range(SIDE):
                     pair = window[y + row, x + 1] | window[y + row, x + 2] << FRAME_CHANNELS
-                    key[row] = window[y + row, x] | pair << FRAME_CHANNELS
-                if key[0] | key[1] | key[2]:
-                    seen.patch[count], seen.sample[count] = identify(known), sample
-                    seen.cell[count] = down * (image.width // 2) + across
-                    count += 1
+                    key[count, row] = window[y + row, x] | pair << FRAME_CHANNELS
+                seen.sample[count], seen.cell[count] = sample, down * (image.width // 2) + across
+                # A blank patch is written over. A branch here would often be mispredicted.
+                count += np.uint64(key[count, 0] | key[count, 1] | key[count, 2] != 0)
+    identify_all(known, key[:count], seen.patch)
     seen.used[0] = count
 
 
@@ -92,6 +94,12 @@ def _present(patches: Patches, patch: int, position: int, tap: int) -> int:
     """The channels that are present under a filter's tap, as bits."""
     y, x = CORNERS[position][0] + CORNERS[tap][0], CORNERS[position][1] + CORNERS[tap][1]
     return (patches.known.keys[patch, y] >> x * FRAME_CHANNELS) & ((1 << FRAME_CHANNELS) - 1)
+
+
+@inlined
+def _take_channel(image: Input, present: int) -> tuple[int, int]:
+    """The channel of the lowest bit that is set, and the other bits."""
+    return image.channel_of[present & -present], present & (present - 1)
 
 
 @shared
@@ -104,8 +112,7 @@ def forward(weights: Array, image: Input, taps: Blocks, patches: Patches, first:
             for tap in range(FOUR):
                 present = _present(patches, patch, position, tap)
                 while present:
-                    channel = image.channel_of[present & -present]  # that of the lowest bit
-                    present &= present - 1
+                    channel, present = _take_channel(image, present)
                     weight = load_row(weights, row_at(taps, tap, channel), taps.width)
                     sums += image.values[channel] * weight
             store(patches.sums, to, sums)
@@ -124,7 +131,6 @@ def backward(
             for tap in range(FOUR):
                 present = _present(patches, patch, position, tap)
                 while present:
-                    channel = image.channel_of[present & -present]
-                    present &= present - 1
+                    channel, present = _take_channel(image, present)
                     share = image.values[channel] * slope
                     add_to(gradient, row_at(taps, tap, channel), share, taps.width)

@@ -6,6 +6,7 @@ import numpy as np
 
 from iblgrid._compiled.arrays import Array, within, zeros
 from iblgrid._compiled.jit import kernel
+from iblgrid._compiled.lanes import prefetch
 from iblgrid._compiled.random import below, generator
 from iblgrid.worlds.percept import Percept, Space
 
@@ -80,8 +81,17 @@ def draw_batch(replay: Replay) -> bool:
     ring, batch = replay.ring, replay.scratch
     if replay.seen[0] < len(batch.action):
         return False
-    for sample in range(len(batch.action)):
-        place = below(replay.rng, min(replay.seen[0], len(ring.action)))
+    # All places are drawn first, so that the waits for memory overlap. `action` holds them.
+    places, size = batch.action, ring.before.shape[1]
+    for sample in range(len(places)):
+        place = places[sample] = below(replay.rng, min(replay.seen[0], len(ring.action)))
+        for frames in (ring.before, ring.after):
+            prefetch(frames, place * size, size)
+        prefetch(ring.action, place, 1)
+        prefetch(ring.reward, place, 1)
+        prefetch(ring.continues, place, 1)
+    for sample in range(len(places)):
+        place = places[sample]
         batch.action[sample], batch.reward[sample] = ring.action[place], ring.reward[place]
         batch.continues[sample] = ring.continues[place]
         for part in range(ring.before.shape[1]):

@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.jit import inlined
-from iblgrid._compiled.lanes import Lanes, Width, filled, load, load_row, maximum, sqrt, store
+from iblgrid._compiled.lanes import (
+    LANES,
+    Lanes,
+    Width,
+    filled,
+    load,
+    load_row,
+    maximum,
+    sqrt,
+    store,
+)
 from iblgrid._compiled.linking import shared
 from iblgrid.models.dqn.training import Training
 
-LANES = 16
 # A mean square that decays to nothing would pass through denormal numbers, which are slow.
 # Its root is a hundred-millionth of RMSprop's usual epsilon.
 LEAST_MEAN_SQUARE = 1e-30
