@@ -285,6 +285,20 @@ def test_teams_play_better_with_their_own_conventions_than_with_anothers():
     assert crossed.figure().axes
 
 
+def test_each_cell_of_cross_play_is_that_mixtures_own_result():
+    files = {name: f"{name}.npz" for name in "cab"}
+    for seed, file in enumerate(files.values()):
+        (team := Team(seed, seed=seed)).train(60)
+        team.save(file)
+    table = iblgrid.cross_play(files, 20, guests=[3]).table
+    assert len(table) == 9
+    for row in table.itertuples():
+        mixture = Team.load(files[row.host], **{"seat3.load": f"{files[row.guest]}:3"})
+        played = mixture.evaluate(20)
+        for metric in (iblgrid.efficiency, iblgrid.specialization, iblgrid.coordination):
+            assert getattr(row, metric.__name__) == pytest.approx(metric(played).item())
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

@@ -15,6 +15,8 @@ from iblgrid.models import LEARNERS
 from iblgrid.study import simulation
 from iblgrid.study.simulation import Stretch, advance
 
+GROWING = (".keys", ".options", ".instances", ".traces", ".q", ".habits", ".features")
+
 
 class Wanderer:
     """It uses its own generator, and both global ones."""
@@ -121,6 +123,26 @@ def test_a_team_is_saved_whole_and_frozen_fast(kind, world):
     assert not loaded.evaluate(3).equals(Team.load("team.npz", seed=1).evaluate(3))
     loaded.train(3)
     assert not loaded.values(1).equals(trained)
+
+
+@pytest.mark.parametrize("more", [{}, {"learner": "q+habit"}, {"mismatch_penalty": 2}])
+def test_a_saved_team_holds_no_spare_room(more):
+    team = Team(**more)
+    team.train(500)
+    team.save("team.npz")
+    with np.load("team.npz") as saved:
+        tables = [name for name in saved.files if name.endswith(GROWING)]
+        assert len(tables) >= 4 * 2
+        assert max(len(saved[name]) for name in tables) < 5000  # the room is for 15,500 steps
+
+
+def test_a_team_saved_twice_at_one_time_is_read_afresh():
+    team = Team()
+    for _ in range(2):
+        team.train(5)
+        team.save("team.npz")
+        os.utime("team.npz", (0, 0))  # as a disk with a coarse clock might
+        assert Team.load("team.npz").values().equals(team.values())
 
 
 @pytest.mark.parametrize("kind", ["ibl", "q", "dqn"])

@@ -4,6 +4,9 @@ Settings and read-only tables are left out, since the run's design builds them a
 field named `scratch`, which carries nothing from one episode to the next. Any other object takes
 part through its own `snapshot` and `restored` methods.
 
+A growing array has room for the worst case. A NamedTuple's method `trimmed` leaves that room out,
+and the seat's `prepared` makes it again.
+
 Kernels check no index. So a NamedTuple that holds indices has a method `is_sound`, which says
 whether they are safe to use, and state that comes from a file must pass it.
 """
@@ -43,7 +46,7 @@ def snapshot(state: Any, name: str) -> dict[str, Array]:
     if not isinstance(state, tuple):
         return state.snapshot(name)
     arrays: dict[str, Array] = {}
-    for field, part in _parts(state).items():
+    for field, part in _parts(state.trimmed() if hasattr(state, "trimmed") else state).items():
         arrays |= snapshot(part, f"{name}.{field}")
     return arrays
 

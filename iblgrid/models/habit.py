@@ -94,6 +94,9 @@ class HabitSeat(NamedTuple):
         base = self.base.prepared(decisions)
         return self._replace(base=base, habits=habits, situations=situations)
 
+    def trimmed(self) -> Self:
+        return self._replace(habits=self.habits[: self.situations.met[0]])
+
     def restartable(self, decisions: int) -> Self:
         return self._replace(base=restartable(self.base, decisions))
 

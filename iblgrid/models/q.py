@@ -102,6 +102,9 @@ class QSeat(NamedTuple):
         q, situations = table.grown(self.q, self.situations, 2 * decisions)
         return self._replace(q=q, situations=situations)
 
+    def trimmed(self) -> Self:
+        return self._replace(q=self.q[: self.situations.met[0]])
+
     def action_values(self, percept: Percept) -> Array:
         self.write_values(percept, values := np.empty(self.q.shape[1]))
         return values

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -116,17 +115,30 @@ def cross_play(
             files[name] = Path(folder, f"team-{number}.npz") if isinstance(team, Team) else team
             if isinstance(team, Team):
                 team.save(files[name])
-        rows, score = [], ""
-        for host, guest in product(files, repeat=2):
-            world = SavedTeam.read(files[host]).condition.world
-            seats = range(world.agents // 2, world.agents) if guests is None else guests
-            visitors = {f"seat{seat}.load": f"{files[guest]}:{seat}" for seat in seats}
-            try:
-                played = Team.load(files[host], seed=seed, **visitors).evaluate(episodes)
-            except IblgridError as error:
-                cause = str(error).replace(f"the team in {files[guest]}", "the guest")
-                raise IblgridError(f"{guest} cannot visit {host}: {cause}") from None
-            metrics = world.run_metrics(played, world.team_metrics(played).reset_index())
-            rows.append({"host": host, "guest": guest, **metrics.iloc[0]})
-            score = score or world.score
-    return CrossPlay(pd.DataFrame(rows), score)
+        tables = [_visits(files, host, episodes, guests, seed) for host in files]
+        score = SavedTeam.read(next(iter(files.values()))).condition.world.score
+    return CrossPlay(pd.concat(tables, ignore_index=True), score)
+
+
+def _visits(
+    files: Mapping[Any, str | Path],
+    host: Any,
+    episodes: int,
+    guests: Sequence[int] | None,
+    seed: int,
+) -> pd.DataFrame:
+    """One host's rows. Each guest's visit is a replicate, so that all are measured together."""
+    world, visits = SavedTeam.read(files[host]).condition.world, list[pd.DataFrame]()
+    seats = range(world.agents // 2, world.agents) if guests is None else guests
+    for guest, file in files.items():
+        visitors = {f"seat{seat}.load": f"{file}:{seat}" for seat in seats}
+        try:
+            played = Team.load(files[host], seed=seed, **visitors).evaluate(episodes)
+        except IblgridError as error:
+            cause = str(error).replace(f"the team in {file}", "the guest")
+            raise IblgridError(f"{guest} cannot visit {host}: {cause}") from None
+        visits.append(played.assign(replicate=len(visits)))
+    played = pd.concat(visits, ignore_index=True)
+    metrics = world.run_metrics(played, world.team_metrics(played).reset_index()).sort_index()
+    pairs = pd.DataFrame({"host": [host] * len(files), "guest": list(files)})
+    return pairs.join(metrics.reset_index(drop=True))

@@ -67,6 +67,6 @@ class EpisodeLines:
         options = pyarrow.csv.WriteOptions(
             include_header=False, quoting_style=quoting, batch_size=16384
         )
-        lines = io.BytesIO()
+        lines = pa.BufferOutputStream()  # which, unlike a Python file, needs no interpreter lock
         pyarrow.csv.write_csv(pa.table(columns), lines, options)
-        return lines.getvalue()
+        return lines.getvalue().to_pybytes()

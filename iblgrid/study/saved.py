@@ -2,9 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
@@ -29,7 +29,7 @@ class SavedTeam:
         path = Path(path)
         if not path.is_file():
             raise IblgridError(f"there is no saved team at {path}")
-        header, arrays = _read(path.resolve(), path.stat().st_mtime_ns)
+        header, arrays = _read(_version(path))
         if "team" not in header:
             raise IblgridError(f"{path} is not a saved team")
         with damaged_if_unusable(path):
@@ -46,15 +46,34 @@ class SavedTeam:
                 trained,
             )
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return _digest(_version(self.path))
+
+
+class Version(NamedTuple):
+    """A file as it is now. On some disks, the time alone does not tell two saves apart."""
+
+    path: Path
+    modified: int
+    size: int
+    inode: int
+
+
+def _version(path: Path) -> Version:
+    status = path.stat()
+    return Version(path.resolve(), status.st_mtime_ns, status.st_size, status.st_ino)
 
 
 @lru_cache(maxsize=2)
-def _read(path: Path, modified: int) -> tuple[dict[str, Any], dict[str, Array]]:
-    return read_archive(path)
+def _read(file: Version) -> tuple[dict[str, Any], dict[str, Array]]:
+    return read_archive(file.path)
+
+
+@lru_cache(maxsize=128)
+def _digest(file: Version) -> str:
+    with file.path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def write_team(path: Path, run: Run, arrays: dict[str, Array], trained: int | None = None) -> None:

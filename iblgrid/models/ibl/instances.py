@@ -60,6 +60,14 @@ class Instances(NamedTuple):
             traces=with_room(self.traces, self.trace_count[0], occurrences),
         )
 
+    def cut_to(self, options: int) -> Self:
+        """This store of `options` options, with no room to spare."""
+        return self._replace(
+            options=self.options[:options],
+            instances=self.instances[: self.instance_count[0]],
+            traces=self.traces[: self.trace_count[0]],
+        )
+
     def is_sound(self) -> bool:
         """Between episodes nothing is held, and every list runs from newer to older instances."""
         count, traces = self.instance_count[0], self.trace_count[0]

@@ -54,6 +54,14 @@ class Matching(NamedTuple):
             newest=with_room(self.newest, options, more),
         )
 
+    def cut_to(self, options: int) -> Self:
+        """For the `options` in use, with no room to spare."""
+        return self._replace(
+            features=self.features[:options],
+            members=self.members[:options],
+            newest=self.newest[:options],
+        )
+
     def is_sound(self) -> bool:
         """Every link is to an older option."""
         count = len(self.members)

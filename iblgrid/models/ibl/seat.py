@@ -182,6 +182,13 @@ class CompiledIBL(NamedTuple):
             general=general,
         )
 
+    def trimmed(self) -> Self:
+        used, general = self.options or self.situations.met[0] * self.actions, self.general
+        return self._replace(
+            memory=self.memory._replace(store=self.memory.store.cut_to(used)),
+            general=general and general._replace(matching=general.matching.cut_to(used)),
+        )
+
     def reseated(self, agent: int) -> Self:
         """Attributes count teammates from the agent's own seat, so they are read again."""
         if self.general is None:
