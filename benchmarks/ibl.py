@@ -1,11 +1,11 @@
 """A decision in the target world, on one core, beside PyIBL and SpeedyIBL."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
+from statistics import fmean
 from unittest.mock import patch
 
-from benchmarks.peers import decisions, one_run, pyibl_timed, speedy
+from benchmarks.peers import decisions, in_stretches, one_run, pyibl_timed, speedy
 from benchmarks.timing import Row, Stopwatch, against, at_most, seconds, study, times, typical
 from iblgrid.study.simulation import Simulation
 
@@ -16,27 +16,43 @@ CONDITIONS = [
 ]
 
 
-def reference() -> tuple[float, float]:
-    """Seconds a decision inside PyIBL's calls, and in all."""
-    watch = Stopwatch()
+class Compiled:
+    """Timed in each of a peer's pauses, so that a change in the machine's speed falls on both."""
+
+    def __init__(self) -> None:
+        self.runs = [one_run(0, "compiled", **condition) for condition in CONDITIONS]
+        self.made, self.costs = self.play(), list[float]()
+
+    def play(self) -> int:
+        return sum(decisions(Simulation(run)) for run in self.runs)
+
+    def __call__(self) -> None:
+        self.costs.append(seconds(self.play, 3) / self.made)
+
+    @property
+    def cost(self) -> float:
+        """Seconds per decision."""
+        return fmean(self.costs)
+
+
+def reference() -> tuple[float, float, float]:
+    """Seconds per decision inside PyIBL's calls, in all, and in the compiled engine meanwhile."""
+    calls, whole, ours = Stopwatch(), Stopwatch(), Compiled()
     decisions(Simulation(one_run(0, "reference", episodes=1)))
-    with pyibl_timed(watch):
-        start = time.perf_counter()
-        made = sum(decisions(Simulation(one_run(0, "reference", **c))) for c in CONDITIONS)
-        return watch.seconds / made, (time.perf_counter() - start) / made
+    with pyibl_timed(calls):
+        runs = (whole.timed(Simulation)(one_run(0, "reference", **c)) for c in CONDITIONS)
+        made = sum(in_stretches(simulation, ours, whole) for simulation in runs)
+    return calls.seconds / made, whole.seconds / made, ours.cost
 
 
 def measure() -> Iterator[Row]:
-    runs = [one_run(0, "compiled", **condition) for condition in CONDITIONS]
-    made = sum(decisions(Simulation(run)) for run in runs)
-    ours = seconds(lambda: [decisions(Simulation(run)) for run in runs], 15) / made
-    theirs = speedy(runs)
-    sharded, engine = reference()
+    compiled = Compiled()
+    theirs = speedy(compiled.runs, compiled)
+    yield against("A decision, against SpeedyIBL", theirs, compiled.cost, 280, 500)
     with patch("iblgrid.models.ibl.settings.SHARDS", 1):
-        plain, _ = reference()
-
-    yield against("A decision, against SpeedyIBL", theirs, ours, 280, 500)
+        plain, _, ours = reference()
     yield against("Against PyIBL, one `Agent` per seat", plain, ours, 700, 1200)
+    sharded, engine, ours = reference()
     yield against("Against PyIBL as the reference engine shards it", sharded, ours, 450, 1000)
     whole = partial(study, "specialization", "--no-figures", one_core=True, count=True)
     usual, long = (c.seconds / c.decisions for c in (typical(whole), whole("--episodes", 10_000)))

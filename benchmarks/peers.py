@@ -1,7 +1,7 @@
 """The peers as seats in iblgrid's own worlds, with a stopwatch on their calls alone."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 from unittest.mock import patch
@@ -19,6 +19,8 @@ from iblgrid.study.condition import Run
 from iblgrid.study.simulation import Simulation
 from iblgrid.worlds.percept import SCORED, Percept
 
+STRETCHES = 10
+
 
 def one_run(number: int = 0, engine: Any = "compiled", **settings: Any) -> Run:
     (condition,) = iblgrid.Design(settings=settings, engine=engine).conditions()
@@ -29,6 +31,14 @@ def decisions(simulation: Simulation) -> int:
     """Play a run to its end."""
     simulation.play(simulation.run.length)
     return int(simulation.records["steps"].sum())
+
+
+def in_stretches(simulation: Simulation, pause: Callable[[], None], watch: Stopwatch) -> int:
+    """As `decisions`, with some pauses that `watch` leaves out."""
+    for stretch in range(1, STRETCHES + 1):
+        watch.timed(simulation.play)(simulation.run.length * stretch // STRETCHES)
+        pause()
+    return decisions(simulation)
 
 
 class SpeedySeat:
@@ -63,13 +73,13 @@ class SpeedySeat:
         return self
 
 
-def speedy(runs: list[Run]) -> float:
+def speedy(runs: list[Run], pause: Callable[[], None] = lambda: None) -> float:
     """SpeedyIBL's seconds a decision."""
     random.seed(0)
     watch, made = Stopwatch(), 0
     for run in runs:
         seats = [SpeedySeat(seat, watch) for seat in run.condition.seats if isinstance(seat, IBL)]
-        made += decisions(Simulation(run, seats))
+        made += in_stretches(Simulation(run, seats), pause, Stopwatch())
     return watch.seconds / made
 
 
