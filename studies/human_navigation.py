@@ -170,7 +170,8 @@ def main(
         for name, own in {"agents": table, "agents_by_stage": stages}.items():
             with Folder(out, Setup).adding_table(name) as path:
                 write_csv(own, path)
-        figure = learning(table, "Goal reached", "Agents that were not fitted to the people")
+        note = "Agents that were not fitted to the people"
+        figure = learning(table, "Goal reached", note, units="people or agents")
         save_picture(figures / "figure-5-agents.png", partial(save_figure, figure))
         show_fits(fits, figures)
         if generalising:

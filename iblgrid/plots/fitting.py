@@ -97,6 +97,7 @@ def learning(
     success: str,
     players: str = "Each fitted model plays the task itself",
     blocks: pd.DataFrame | None = None,
+    units: str = "people",
 ) -> Figure:
     """People's learning curves, with those of models that play for themselves.
 
@@ -132,7 +133,7 @@ def learning(
     figure.supylabel(f"{success} (share of trials)", size="medium")
     lines = list(panels[0, 0].lines)
     figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside right center")
-    note = f"{players}. Means with 95% t intervals over up to {curves['n'].max()} people."
+    note = f"{players}. Means with 95% t intervals over up to {curves['n'].max()} {units}."
     hidden = _parts(curves).nunique() > len(parts)
     figure.supxlabel(note + " The table has more groups." * hidden, size="small")
     return figure
@@ -161,8 +162,9 @@ def population(populations: pd.DataFrame, fits: pd.DataFrame | None) -> Figure:
         panel_grid(figure, len(cells), columns), cells, strict=True
     ):
         title, colour = players[model]
-        people = pd.DataFrame(columns=[*own["parameter"].unique()])
-        _spread(axes, own, people if fits is None else fits[fits["model"] == model], colour)
+        if fits is not None:
+            _people(axes, own, fits[fits["model"] == model], colour)
+        _medians(axes, own)
         doubt = "" if own["converged"].all() else " (not converged)"
         axes.set_title(f"{title}{doubt}\n{name.replace('_', ' ')}", size="small")
     note = "" if fits is None else "Dots are people. "
@@ -171,11 +173,14 @@ def population(populations: pd.DataFrame, fits: pd.DataFrame | None) -> Figure:
     return figure
 
 
-def _spread(axes: Axes, populations: pd.DataFrame, fits: pd.DataFrame, colour: Any) -> None:
+def _people(axes: Axes, populations: pd.DataFrame, fits: pd.DataFrame, colour: Any) -> None:
     for place, row in enumerate(populations.itertuples()):
         people = fits[fits["group"] == row.group] if "group" in fits else fits
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(people))
         axes.scatter(people[row.parameter], place + jitter, color=colour, s=5, alpha=0.6, lw=0)
+
+
+def _medians(axes: Axes, populations: pd.DataFrame) -> None:
     means, count = populations.rename(columns={"median": "mean"}), len(populations)
     dots(axes, means, pd.Series(range(count)), [style.BLACK] * count)
     low, high = axes.dataLim.intervalx

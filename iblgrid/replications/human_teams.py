@@ -157,7 +157,8 @@ def distances(table: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     for cell, theirs in people.groupby(CELL):
         ours = table[(table[CELL] == list(cell)).all(axis=1)]
         for metric in MATCHED if len(ours) else ():
-            far = wasserstein_distance(ours[metric], theirs[metric]) / theirs[metric].std()
+            spread = theirs[metric].std() or np.nan  # teams that are all alike give no unit
+            far = wasserstein_distance(ours[metric], theirs[metric]) / spread
             rows.append((*cell, metric, ours[metric].mean() - theirs[metric].mean(), far))
     return pd.DataFrame(rows, columns=[*CELL, "metric", "difference", "distance"])
 
