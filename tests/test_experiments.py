@@ -255,6 +255,61 @@ def test_any_seat_of_a_saved_team_takes_any_seat():
     assert with_novice.values(1).equals(Team(fov=3).values(1))
 
 
+def test_a_novice_in_a_loaded_team_is_like_the_agent_that_it_replaces():
+    Team(team=["ibl", "q", "q", "ibl"], default_utility=3, frozen=True).save("team.npz")
+    novices = {"seat0.load": "none", "seat2.load": "none"}
+    team = Team.load("team.npz", **novices)
+    assert repr(team).startswith("<Team of ibl, q, q, ibl")
+    assert set(team.values(0)["up"]) == {3}
+    team.train(5)
+    assert set(team.values(0)["up"]) != {3} == set(team.values(3)["up"])  # only the novice learns
+    other = Team.load("team.npz", **novices, **{"seat2.learner": "habit"})
+    assert repr(other).startswith("<Team of ibl, q, habit, ibl")
+
+
+@pytest.mark.parametrize("thawed", [{}, {"frozen": False}])
+def test_a_frozen_agent_stays_frozen_when_it_is_loaded(thawed):
+    Team(**{"seat0.frozen": True}).save("team.npz")
+    team = Team.load("team.npz", **thawed)
+    before = team.values(0)
+    team.train(5)
+    assert team.values(0).equals(before) == (not thawed)
+
+
+def test_no_agent_is_loaded_into_a_seat_that_has_been_removed():
+    team = Team(episodes=10, remove_seat=3)
+    team.save("before.npz"), team.train(10), team.save("after.npz")
+    guest = {"seat3.load": "before.npz"}
+    with pytest.raises(IblgridError, match=r"seat3\.load would have no effect"):
+        Team.load("after.npz", **guest)
+    with pytest.raises(IblgridError, match=r"cannot visit 1: seat3\.load would have no effect"):
+        iblgrid.cross_play(["before.npz", "after.npz"], 2)
+    for loaded in (
+        Team.load("before.npz", **guest),
+        Team.load("after.npz", remove_seat="none", **guest),
+    ):
+        assert loaded.evaluate(1)["agent"].tolist() == [0, 1, 2, 3]
+
+
+def test_a_trained_agent_refuses_its_choices_in_another_order():
+    team = Team(world="game", choices=["stag", "hare"], payoffs=[[1, 1], [0, 0]])
+    team.save("team.npz")
+    swapped = {"choices": ["hare", "stag"], "payoffs": [[0, 0], [1, 1]]}
+    for attempt in (
+        lambda: Team.load("team.npz", **swapped),
+        lambda: team.evaluate(1, **swapped),
+        lambda: iblgrid.cross_play([team, Team(world="game", **swapped)], 1),
+    ):
+        with pytest.raises(IblgridError, match=r"the actions \(\w+, \w+\), not \("):
+            attempt()
+
+
+@pytest.mark.parametrize("guests", [[], [-1], [4]])
+def test_guests_must_be_seats(guests):
+    with pytest.raises(IblgridError, match="seats 0 to 3"):
+        iblgrid.cross_play([Team(), Team()], 1, guests=guests)
+
+
 @pytest.mark.slow
 def test_a_local_view_transfers_to_a_map_of_another_size():
     Path("small.txt").write_text("AAAAA\nAAAAA\n.0.1.\nAAAAA")

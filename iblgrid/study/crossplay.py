@@ -130,6 +130,8 @@ def _visits(
     """One host's rows. Each guest's visit is a replicate, so that all are measured together."""
     world, visits = SavedTeam.read(files[host]).condition.world, list[pd.DataFrame]()
     seats = range(world.agents // 2, world.agents) if guests is None else guests
+    if not len(seats) or not set(seats) <= set(range(world.agents)):
+        raise IblgridError(f"guests should list one or more of the seats 0 to {world.agents - 1}")
     for guest, file in files.items():
         visitors = {f"seat{seat}.load": f"{file}:{seat}" for seat in seats}
         try:

@@ -120,19 +120,20 @@ class Resolution:
                 )
             return list(kinds)
         kinds = [found[1] if found else "ibl"] * agents
-        for agent, veteran in self.veterans.seats.items() if self.veterans else ():
-            # `learner` is for the novices, unless a whole team is loaded.
-            if agent < agents and not (found and veteran.team is whole):
-                require_code(veteran.learner)
-                kinds[agent] = type(veteran.learner)
+        for agent in range(agents):
+            if self.veterans and (saved := self.veterans.learner_for(agent)):
+                # `learner` is for the novices, and for the agents of a whole team that is loaded.
+                veteran = self.veterans.seats.get(agent)
+                if not found or (veteran and veteran.team is not whole):
+                    require_code(saved)
+                    kinds[agent] = type(saved)
         return kinds
 
     def _seat(self, agent: int, name: Any) -> Learner:
         _, name = self._find(f"seat{agent}.learner") or ("", name)
-        kind, values = Learner.named("learner", name, LEARNERS), dict[str, Any]()
-        veteran = self.veterans and self.veterans.seats.get(agent)
-        if veteran and veteran.learner.name == kind.name:
-            values = {name: value for name, value in veteran.learner if name != "frozen"}
+        kind = Learner.named("learner", name, LEARNERS)
+        saved = self.veterans and self.veterans.learner_for(agent)
+        values = dict(saved) if saved and saved.name == kind.name else {}
         return self._build(kind, values, f"seat{agent}")
 
     def _check(self, engine: Engine) -> None:

@@ -94,7 +94,8 @@ class Team:
             The seed of its random draws, which start afresh.
         **settings
             Changes to the world or the agents. The team goes on from the episode that it had
-            reached. If you set `episodes` or a schedule here, it counts from 0 again.
+            reached. If you set `episodes` or a schedule here, it counts from 0 again, so the
+            world's scheduled changes are played again, and a removed agent is back.
 
         Examples
         --------
@@ -115,6 +116,11 @@ class Team:
         team = cls.__new__(cls)
         team._start(_only_run(design if map is None else design.on(map)))
         team._trained = saved.trained if goes_on else 0
+        if (gone := team._departed) is not None and f"seat{gone}.load" in changes:
+            raise IblgridError(
+                f"seat{gone}.load would have no effect: remove_seat has taken that seat out of "
+                "the team; choose another seat, or set remove_seat='none'"
+            )
         return team
 
     @classmethod
@@ -123,6 +129,14 @@ class Team:
         team = cls.__new__(cls)
         team._take(simulation, {})
         return team
+
+    @property
+    def _departed(self) -> int | None:
+        """The seat that was empty in the latest episode of training, if any was."""
+        lineup = self._run.condition.lineup
+        removal = lineup.removal_episode(self._run.length)
+        has_left = removal is not None and removal <= max(self._trained - 1, 0)
+        return lineup.remove_seat if has_left else None
 
     def __repr__(self) -> str:
         kinds = ", ".join(learner.name for learner in self._run.condition.seats)
@@ -206,12 +220,9 @@ class Team:
         familiar, frozen = self._worlds.get(_identity(run)), {"frozen": True}
         seats = tuple(learner.model_copy(update=frozen) for learner in run.condition.seats)
         # Whatever is scheduled stays as it was in the latest episode of training.
-        latest, lineup = max(self._trained - 1, 0), run.condition.lineup
-        removal = lineup.removal_episode(run.length)
+        latest = max(self._trained - 1, 0)
         gone = (
-            Lineup(remove_seat=lineup.remove_seat, remove_at=0)
-            if removal is not None and removal <= latest
-            else Lineup()
+            Lineup() if self._departed is None else Lineup(remove_seat=self._departed, remove_at=0)
         )
         condition = replace(run.condition, seats=seats, lineup=gone)
         run = replace(run, condition=condition, replicate=run.replicate + self._evaluations)
@@ -371,7 +382,9 @@ class Team:
             raise unknown("agent", agent, range(len(seats)))
         seat = seats[agent]
         if not hasattr(seat, ability) or (isinstance(seat, Model) and not seat.has_values()):
-            able = "compiled ibl" if ability == "explain" else "compiled ibl, q or dqn"
+            able = (
+                "compiled ibl (with no habit)" if ability == "explain" else "compiled ibl, q or dqn"
+            )
             own = "" if ability == "explain" else ", or a model with `action_values`"
             raise IblgridError(f"agent {agent} has nothing to show: that takes a {able} agent{own}")
         return seat

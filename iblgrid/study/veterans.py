@@ -43,6 +43,14 @@ class Veterans:
                 seats[agent] = Veteran(team, seat)
         return cls(whole, seats) if whole or seats else None
 
+    def learner_for(self, agent: int) -> Learner | None:
+        """A seat's saved settings. A novice in a loaded team has those of the agent it replaces."""
+        if agent in self.seats:
+            return self.seats[agent].learner
+        if self.whole:
+            return self.whole.condition.seats[agent].model_copy(update={"frozen": False})
+        return None
+
     def identity(self, lineup: Lineup) -> dict[str, Any]:
         """The lineup's files by their contents, in place of their names."""
         named = {agent: self.seats.get(agent) for agent, _ in lineup.load_by_seat}
@@ -66,7 +74,8 @@ def needs(
     """All that a trained seat depends on."""
     values = learner.model_dump(mode="json")
     kind = {"learner": learner.name} | {name: values[name] for name in learner.built_in_settings}
-    task = {"world": family(world), "actions": len(world.actions), "engine": engine}
+    actions = f"({', '.join(world.actions)})"  # by name, since an agent knows only their order
+    task = {"world": family(world), "the actions": actions, "engine": engine}
     return kind | task | learner.depends_on(world, number, agent)
 
 
