@@ -19,7 +19,7 @@ Lanes: TypeAlias = Any
 Width: TypeAlias = tuple[int, ...]  # a zero for each `load`: its length is part of its type
 Index: TypeAlias = int | tuple[int, ...]
 
-LANES = 16  # of float32 in one `load`
+LANES, FLOAT64_LANES = 16, 8  # how many float32, and how many float64, one `load` gives
 
 
 def _from(array: Array, index: Index, count: int) -> Array:

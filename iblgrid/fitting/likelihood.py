@@ -11,14 +11,13 @@ import numpy as np
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.elementary import log
 from iblgrid._compiled.jit import inlined, kernel
-from iblgrid._compiled.lanes import filled, load, maximum, total
+from iblgrid._compiled.lanes import FLOAT64_LANES, filled, load, maximum, total
 from iblgrid._compiled.random import generator
 from iblgrid.fitting.following import Follower
 from iblgrid.fitting.history import History, Person
 from iblgrid.fitting.models import Candidate, Parameters
 from iblgrid.models.habit import Habit
 
-LANES = 8
 LEAST = 1e-100  # stands for a probability of 0, so that a search can still compare
 STORED = 1 << 16  # probabilities at a time, which stay in the processor's cache
 
@@ -107,7 +106,7 @@ class Likelihood:
 def _in_blocks(group: Array, groups: int) -> tuple[Array, Array]:
     """A slot for each decision, so that each group fills whole blocks of lanes, and their ends."""
     counts = np.bincount(group, minlength=groups)
-    spare = -counts % LANES + LANES * (counts == 0)
+    spare = -counts % FLOAT64_LANES + FLOAT64_LANES * (counts == 0)
     place = group.argsort(kind="stable").argsort()
     return place + (spare.cumsum() - spare)[group], (counts + spare).cumsum()
 
@@ -140,7 +139,7 @@ def _best_lapse(p: Array, u: Array, low: float, high: float) -> float:
     lapse = high
     while lapse > low:
         heights = slopes = filled(load(u, 0), 0.0)
-        for at in range(0, len(p), LANES):
+        for at in range(0, len(p), FLOAT64_LANES):
             own, gap = load(p, at), load(u, at) - load(p, at)
             inverse = 1 / (own + lapse * gap)
             heights += lapse * gap * inverse
@@ -158,6 +157,6 @@ def _best_lapse(p: Array, u: Array, low: float, high: float) -> float:
 @inlined
 def _log_likelihood(p: Array, u: Array, lapse: float) -> float:
     logs = filled(load(u, 0), 0.0)
-    for at in range(0, len(p), LANES):
+    for at in range(0, len(p), FLOAT64_LANES):
         logs += log(maximum(load(p, at) + lapse * (load(u, at) - load(p, at)), LEAST))
     return total(logs)

@@ -221,9 +221,7 @@ class Team:
         seats = tuple(learner.model_copy(update=frozen) for learner in run.condition.seats)
         # Whatever is scheduled stays as it was in the latest episode of training.
         latest = max(self._trained - 1, 0)
-        gone = (
-            Lineup() if self._departed is None else Lineup(remove_seat=self._departed, remove_at=0)
-        )
+        gone = Lineup(remove_seat=self._departed, remove_at=0)
         condition = replace(run.condition, seats=seats, lineup=gone)
         run = replace(run, condition=condition, replicate=run.replicate + self._evaluations)
         with guarded(run):

@@ -10,6 +10,7 @@ from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.elementary import exp, log
 from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import (
+    FLOAT64_LANES,
     Lanes,
     Width,
     filled,
@@ -21,7 +22,7 @@ from iblgrid._compiled.lanes import (
     store,
     total,
 )
-from iblgrid.models.ibl.draws import AT_ONCE, LANES, NARROW, WIDE, Blends
+from iblgrid.models.ibl.draws import AT_ONCE, NARROW, WIDE, Blends
 from iblgrid.models.ibl.equations import retrieval_weight
 from iblgrid.models.ibl.memory import SQRT2
 
@@ -35,7 +36,7 @@ def softmax_chances(
     """Each action's mean chance by softmax, over the first `draws` of `values[action, draw]`."""
     for action in range(len(chances)):
         chances[action] = 0
-    for first in range(0, draws, LANES):
+    for first in range(0, draws, FLOAT64_LANES):
         top = _top_two(values, offered, first, NARROW)[0]
         whole = filled(top, 0.0)
         for action in range(len(chances)):

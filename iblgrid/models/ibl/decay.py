@@ -18,7 +18,7 @@ from scipy.special import gammainccinv, loggamma
 
 from iblgrid._compiled.arrays import Array, constant
 from iblgrid._compiled.jit import inlined
-from iblgrid._compiled.lanes import Lanes, load, store, total
+from iblgrid._compiled.lanes import FLOAT64_LANES, Lanes, load, store, total
 
 TOLERANCE = 1e-7  # of each approximation; a strength is within three times this, relatively
 HORIZON = 2**27  # the greatest age, in decisions
@@ -26,8 +26,7 @@ SLOW = 3  # terms with rate * HORIZON below this are nearly polynomial in the ag
 SLOW_TERMS = 4  # so this many can stand for them all
 STRIDE_BITS = 9
 STRIDE = 1 << STRIDE_BITS
-LANES = 8
-USUAL_BLOCKS = 5  # of LANES terms: all that a decay up to 0.5 needs
+USUAL_BLOCKS = 5  # of FLOAT64_LANES terms: all that a decay up to 0.5 needs
 
 
 class PowerLaw(NamedTuple):
@@ -81,7 +80,7 @@ def _tables(decay: float, strides: int) -> PowerLaw:
 def _short_tables(decay: float) -> tuple[Array, Array, Array, Array]:
     """The weights and rates, padded to whole blocks, and the two tables of ages below STRIDE."""
     weights, rates = exponentials(decay)
-    spare = np.zeros(max(USUAL_BLOCKS * LANES - len(rates), -len(rates) % LANES))
+    spare = np.zeros(max(USUAL_BLOCKS * FLOAT64_LANES - len(rates), -len(rates) % FLOAT64_LANES))
     weights, rates, ages = np.append(weights, spare), np.append(rates, spare), np.arange(STRIDE)
     return constant(weights), rates, _faded(rates, ages), constant(ages.clip(1) ** -decay)
 
@@ -111,17 +110,21 @@ def trace_strength(law: PowerLaw, traces: Array, row: int, age: int) -> float:
     terms = load(traces, (row, 0)) * _fading(law, age, 0)
     # A third of a study is spent here, and a loop of known length unrolls.
     for block in range(1, USUAL_BLOCKS):
-        terms += load(traces, (row, block * LANES)) * _fading(law, age, block * LANES)
-    for block in range(USUAL_BLOCKS, len(law.weights) // LANES):
-        terms += load(traces, (row, block * LANES)) * _fading(law, age, block * LANES)
+        terms += load(traces, (row, block * FLOAT64_LANES)) * _fading(
+            law, age, block * FLOAT64_LANES
+        )
+    for block in range(USUAL_BLOCKS, len(law.weights) // FLOAT64_LANES):
+        terms += load(traces, (row, block * FLOAT64_LANES)) * _fading(
+            law, age, block * FLOAT64_LANES
+        )
     return total(terms)
 
 
 @inlined
 def add_occurrence(law: PowerLaw, traces: Array, source: int, row: int, later: int) -> None:
     """Write to `row` the trace `source` plus an occurrence `later` ticks after its latest."""
-    for block in range(len(law.weights) // LANES):
-        term = block * LANES
+    for block in range(len(law.weights) // FLOAT64_LANES):
+        term = block * FLOAT64_LANES
         old, new = load(traces, (source, term)), load(law.weights, term)
         fading = _fading(law, abs(later), term)
         store(traces, (row, term), old * fading + new if later >= 0 else old + new * fading)
@@ -130,6 +133,6 @@ def add_occurrence(law: PowerLaw, traces: Array, source: int, row: int, later: i
 @inlined
 def add_trace(law: PowerLaw, traces: Array, source: int, row: int, earlier: int) -> None:
     """Add to `row` the trace `source`, whose latest occurrence was `earlier` ticks before."""
-    for term in range(0, len(law.weights), LANES):
+    for term in range(0, len(law.weights), FLOAT64_LANES):
         added = load(traces, (source, term)) * _fading(law, earlier, term)
         store(traces, (row, term), load(traces, (row, term)) + added)

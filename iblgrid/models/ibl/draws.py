@@ -15,6 +15,7 @@ import numpy as np
 from iblgrid._compiled.arrays import Array, constant, zeros
 from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.lanes import (
+    FLOAT64_LANES,
     Lanes,
     filled,
     load,
@@ -30,9 +31,8 @@ from iblgrid.models.ibl.candidates import activate_one, blend_one
 from iblgrid.models.ibl.equations import activation, logistic_noise, retrieval_weight
 from iblgrid.models.ibl.memory import SQRT2, Memory, tau
 
-LANES = 8
 NARROW, WIDE = (0,), (0, 0, 0, 0)
-AT_ONCE = len(WIDE) * LANES  # draws, whose work the processor can overlap
+AT_ONCE = len(WIDE) * FLOAT64_LANES  # draws, whose work the processor can overlap
 ROWS = 4096
 
 
@@ -74,11 +74,11 @@ def blend_each_draw(
     values, blends.sway[action] = blends.value[action], 0
     if memory.sigma == 0 or count == 1:
         value = filled(load(values, 0), blend_one(memory, count, False))
-        for first in range(0, len(values), LANES):
+        for first in range(0, len(values), FLOAT64_LANES):
             store(values, first, value)
     elif memory.temperature > 0:
         activate_one(memory, count, False)
-        for first in range(0, len(values), LANES):
+        for first in range(0, len(values), FLOAT64_LANES):
             _blend_at_any_temperature(memory, count, draws.noise, row, values, first)
     else:
         pivot = _take_pivot(memory, count, blends, action)

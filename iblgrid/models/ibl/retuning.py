@@ -8,7 +8,8 @@ import math
 
 from iblgrid._compiled.arrays import zeros
 from iblgrid._compiled.jit import inlined
-from iblgrid.models.ibl.decay import LANES, STRIDE, STRIDE_BITS, TOLERANCE, USUAL_BLOCKS, PowerLaw
+from iblgrid._compiled.lanes import FLOAT64_LANES
+from iblgrid.models.ibl.decay import STRIDE, STRIDE_BITS, TOLERANCE, USUAL_BLOCKS, PowerLaw
 
 STEEPEST = 20  # the greatest decay
 VANISHED = 1e-40  # cut to zero, since products that underflow are slow on many processors
@@ -21,7 +22,7 @@ def blank_law(decay: float, oldest: int) -> PowerLaw:
     for d in (0, 1, 5, STEEPEST):
         fastest, slowest = _log_rates(d, ages * strides)
         needed = max(needed, (fastest - slowest) * math.sqrt(2.3 + 0.6 * d) + 2)
-    terms = LANES * max(USUAL_BLOCKS, math.ceil(needed / LANES))
+    terms = FLOAT64_LANES * max(USUAL_BLOCKS, math.ceil(needed / FLOAT64_LANES))
     return PowerLaw(decay, zeros(terms), zeros((ages, terms)), zeros((strides, terms)), zeros(ages))
 
 

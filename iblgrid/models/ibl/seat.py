@@ -7,10 +7,11 @@ import pandas as pd
 
 from iblgrid._compiled.arrays import Array, within, zeros
 from iblgrid._compiled.jit import compiled_methods, kernel
+from iblgrid._compiled.lanes import FLOAT64_LANES
 from iblgrid._compiled.random import below, best, reseed, uniform
 from iblgrid.models.ibl.candidates import blend_one
 from iblgrid.models.ibl.chances import softmax_chances, winning_chances
-from iblgrid.models.ibl.draws import LANES, ROWS, Blends, Draws, blend_each_draw
+from iblgrid.models.ibl.draws import ROWS, Blends, Draws, blend_each_draw
 from iblgrid.models.ibl.explain import explain
 from iblgrid.models.ibl.generalising import Generaliser, describe
 from iblgrid.models.ibl.instances import DEFAULT, SINGLE, forget_all
@@ -113,7 +114,7 @@ class CompiledIBL(NamedTuple):
         memory.clock[0] -= percept.wait
         if self.choice_temperature > 0:
             values, temperature = work.blends.value, self.choice_temperature
-            draws = values.shape[1] if memory.sigma > 0 else LANES
+            draws = values.shape[1] if memory.sigma > 0 else FLOAT64_LANES
             softmax_chances(values, draws, percept.offered, temperature, work.chances)
         else:
             winning_chances(work.blends, percept.offered, work.chances)
@@ -167,10 +168,15 @@ class CompiledIBL(NamedTuple):
         seat = self._replace(memory=self.memory._replace(store=kept)).prepared(decisions)
         return seat._replace(memory=seat.memory._replace(store=seat.memory.store._replace(law=law)))
 
+    @property
+    def options_in_use(self) -> int:
+        held = len(self.memory.store.options)
+        return min(self.options, held) or self.situations.met[0] * self.actions
+
     def prepared(self, decisions: int) -> Self:
         kept, general = self.memory.store, self.general
         situations = 0 if self.options else decisions * (2 if self.temporal else 1) + 1
-        used = min(self.options, len(kept.options)) or self.situations.met[0] * self.actions
+        used = self.options_in_use
         more = self.options - used if self.options else situations * self.actions
         if self.temporal:  # which gives every instance that it touches a trace of its own
             decisions += kept.instance_count[0] - kept.trace_count[0]
@@ -183,7 +189,7 @@ class CompiledIBL(NamedTuple):
         )
 
     def trimmed(self) -> Self:
-        used, general = self.options or self.situations.met[0] * self.actions, self.general
+        used, general = self.options_in_use, self.general
         return self._replace(
             memory=self.memory._replace(store=self.memory.store.cut_to(used)),
             general=general and general._replace(matching=general.matching.cut_to(used)),
