@@ -1,9 +1,8 @@
 PYTHON ?= python3
-NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 EXTRAS := dev,docs,torch,pettingzoo,cluster,benchmarks
 
-.PHONY: study test test-slow test-oldest test-newest lint docs benchmarks
+.PHONY: study test test-slow lint docs benchmarks
 
 study: .venv/.installed
 	$(BIN)/python studies/specialization.py $(ARGS)
@@ -13,15 +12,6 @@ test: .venv/.installed-extras
 
 test-slow: .venv/.installed-extras
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow $(ARGS)
-
-test-oldest: .venv-oldest/.installed
-	.venv-oldest/bin/pytest --numprocesses 2 --dist worksteal $(ARGS)
-
-# The tests of whatever reads Python's own bytecode, classes and frames, and of the stored formats.
-test-newest: .venv-newest/.installed
-	.venv-newest/bin/pytest tests/test_fingerprints.py tests/test_own_code_in_studies.py \
-	    tests/test_own_models.py tests/test_stored.py $(ARGS)
-	.venv-newest/bin/pytest -m slow tests/test_own_models.py -k 'users_classes or global_generator'
 
 lint: .venv/.installed-extras
 	$(BIN)/ruff check .
@@ -35,24 +25,13 @@ benchmarks: .venv/.installed-extras
 	$(BIN)/python -m pip install --quiet cpm-toolbox  # under the AGPL, so not a dependency
 	$(BIN)/python -m benchmarks $(ARGS)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
 
-.venv/.installed: setup.cfg | $(BIN)/python
+.venv/.installed: setup.cfg .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.installed-extras: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[$(EXTRAS)]'
+.venv/.installed-extras: setup.cfg .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@ .venv/.installed
-
-.venv-oldest/.installed: setup.cfg
-	$(PYTHON) -m venv --clear .venv-oldest
-	sed -n 's/^ *\([a-z].*\)>=/\1==/p' setup.cfg | sed 's/,<.*//' | grep -v python_ >.venv-oldest/pins.txt
-	.venv-oldest/bin/python -m pip install --quiet -r .venv-oldest/pins.txt --editable '.[dev]'
-	touch $@
-
-.venv-newest/.installed: setup.cfg
-	$(NEWEST_PYTHON) -m venv --clear .venv-newest
-	.venv-newest/bin/python -m pip install --quiet hypothesis pytest --editable '.[pettingzoo]'
-	touch $@

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from cpm.applications.reinforcement_learning import RLRW
+lazy from cpm.generators import Parameters, Value, Wrapper
+lazy from cpm.optimisation import FminBound, minimise
 
 from benchmarks.delta import START, STEEPEST
 
@@ -22,10 +25,6 @@ def delta(parameters: Any, trial: Any) -> dict[str, Any]:
 
 def fit_with_cpm(table: pd.DataFrame, starts: int, *, built_in: bool) -> list[float]:
     """Each person's log-likelihood."""
-    from cpm.applications.reinforcement_learning import RLRW
-    from cpm.generators import Parameters, Value, Wrapper
-    from cpm.optimisation import FminBound, minimise
-
     data = table.assign(response=table["choice"], observed=table["choice"], arm_left=1, arm_right=2)
     data = data.assign(reward_left=table["outcome"], reward_right=table["outcome"])
     first = data[data["participant"] == 0]

@@ -28,10 +28,11 @@ def learners(
         rng = np.random.default_rng([person, problems, trials])
         scale = np.ptp(payoffs(rng, 100))
         rate, temperature = rng.uniform(0.1, 0.9), scale * rng.uniform(0.1, 0.4)
-        habit, lapse, curiosity = 0, 0, 0
+        habit, lapse, curiosity = 0.0, 0.0, 0
         if not plain:
             temperature *= 0.02 ** rng.random()
-            habit, lapse, curiosity = rng.choice([0, 1, 3]), rng.choice([0, 0.05, 0.2]), person % 2
+            habit, lapse = rng.choice([0.0, 1, 3]), rng.choice([0, 0.05, 0.2])
+            curiosity = person % 2
         for problem in range(problems):
             values, untried, last = np.zeros(2), np.ones(2), np.zeros(2)
             for trial, outcomes in enumerate(payoffs(rng, trials)):

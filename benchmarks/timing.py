@@ -11,6 +11,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+lazy from distributed import LocalCluster
+
 import iblgrid
 
 # A command runs under this small parent, since Linux starts a child's peak from its parent's.
@@ -144,8 +146,6 @@ def typical(work: Callable[[], Cost], repeats: int = 3) -> Cost:
 @contextmanager
 def two_workers() -> Iterator[str]:
     """The address of a Dask scheduler on this machine."""
-    from distributed import LocalCluster
-
     workers: dict[str, Any] = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **workers) as cluster:
         yield cluster.scheduler_address

@@ -37,7 +37,7 @@ class Bounds:
     log: bool = False
     unit: Literal["", "outcome", "span"] = ""
 
-    def given(self, least: float, most: float) -> "Bounds":
+    def given(self, least: float, most: float) -> Bounds:
         """The bounds as plain numbers, for a person whose outcomes ran from `least` to `most`."""
         scale = ((most - least) or abs(most) or 1) if self.unit else 1
         origin = least if self.unit == "outcome" else 0

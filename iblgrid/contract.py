@@ -20,6 +20,7 @@ from iblgrid.study.simulation import Stretch, advance
 from iblgrid.study.team import Team
 from iblgrid.worlds.base import World
 from iblgrid.worlds.grid import GridWorld
+lazy from iblgrid.adapters.environment import GridEnv
 
 EPISODES = 12
 QUIET: dict[str, Any] = {"jobs": 1, "progress": False}
@@ -122,8 +123,6 @@ def _is_reported(design: Design, folder: Path) -> bool:
 
 
 def _is_environment(design: Design) -> bool:
-    from iblgrid.adapters.environment import GridEnv
-
     env = GridEnv(design.conditions()[0].world, 0, None)
     seen = [env.reset(seed=0)[0]]
     while env.agents:

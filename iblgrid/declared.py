@@ -24,7 +24,7 @@ else:
 
 RESERVED = {"name", "code", "extends", "declares", "world", "learner", "team", "load"}
 
-_defined: list[type["Declared"]] = []
+_defined: list[type[Declared]] = []
 
 
 def parameter(

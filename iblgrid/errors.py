@@ -59,7 +59,7 @@ def users_code() -> Iterator[None]:
     """Turn whatever a user's model or world raises, even `sys.exit()`, into one line."""
     try:
         yield
-    except (IblgridError, MemoryError):
+    except IblgridError, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)

@@ -34,7 +34,7 @@ def damaged_if_unusable(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise IblgridError(f"cannot read {path}: {error.strerror}") from None
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError:
         raise DamagedFile(f"{path} is damaged") from None
 
 

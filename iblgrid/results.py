@@ -2,7 +2,8 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError, unknown
@@ -16,9 +17,8 @@ from iblgrid.study.store import Store
 from iblgrid.study.team import Team
 from iblgrid.study.veterans import Veterans
 from iblgrid.worlds.grid import GridWorld
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from iblgrid.plots.generic import learning
+lazy from iblgrid.plots.replay import require_drawable, write_replay
 
 WORTH_A_WARNING = 20  # seconds
 
@@ -43,7 +43,7 @@ class Results(ResultTables):
     >>> coordination = results.summary.query("metric == 'coordination'")
     """
 
-    def figure(self, name: str | int) -> "Figure":
+    def figure(self, name: str | int) -> Figure:
         """Draw one of the study's figures, and return it as a Matplotlib figure.
 
         Parameters
@@ -58,7 +58,7 @@ class Results(ResultTables):
         """
         return figure_named(study_for(self.design).figures(self), name)
 
-    def learning_curves(self, metric: str) -> "Figure":
+    def learning_curves(self, metric: str) -> Figure:
         """Draw how a metric changes over the episodes, with a line per condition.
 
         Parameters
@@ -70,8 +70,6 @@ class Results(ResultTables):
         --------
         >>> figure = iblgrid.load("data/specialization").learning_curves("wall_collisions")
         """
-        from iblgrid.plots.generic import learning
-
         if metric not in (metrics := self.curves["metric"].unique()):
             raise unknown("metric", metric, metrics)
         return learning(self.curves, self.factors, [metric])
@@ -114,8 +112,6 @@ class Results(ResultTables):
         >>> design = iblgrid.Design(settings={"episodes": 20}, maps=2)
         >>> iblgrid.run(design, figures=False, progress=False).replay("last.png", -1, map=1)
         """
-        from iblgrid.plots.replay import require_drawable, write_replay
-
         require_drawable(Path(path))
         run = self.find_run(**keys)
         if not -run.length <= episode < run.length:

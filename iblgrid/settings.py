@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -24,17 +24,17 @@ def _nested(value: Any) -> tuple[Any, ...]:
     try:
         rows = json.loads(f"[{value}]") if isinstance(value, str) else [value]
         table = np.array(rows[0] if len(rows) == 1 else rows, float, ndmin=1)
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         raise ValueError("should be a list of numbers, or of equally long lists") from None
     if not np.isfinite(table).all():
         raise ValueError("should hold finite numbers")
     return tuple(table.tolist() if table.ndim == 1 else map(_nested, table))
 
 
-Item = TypeVar("Item")
-Listed = Annotated[tuple[Item, ...], BeforeValidator(listed)]
+type Listed[Item] = Annotated[tuple[Item, ...], BeforeValidator(listed)]
 Nested = Annotated[tuple[Any, ...], BeforeValidator(_nested)]
-BySeat = tuple[tuple[int, Item], ...]  # NAME_by_seat gathers seat0.NAME, seat1.NAME and so on
+# NAME_by_seat gathers seat0.NAME, seat1.NAME and so on.
+type BySeat[Item] = tuple[tuple[int, Item], ...]
 
 
 class Settings(BaseModel):

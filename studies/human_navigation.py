@@ -58,7 +58,7 @@ def read_variable(path: Path) -> np.ndarray:
     """Each file holds a variable of its own name."""
     try:
         return loadmat(str(path))[path.stem]
-    except (LookupError, MatReadError, OSError, ValueError):
+    except LookupError, MatReadError, OSError, ValueError:
         raise iblgrid.IblgridError(f"{path} is missing or damaged; see docs/humans.md") from None
 
 

@@ -3,8 +3,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 from helpers import seed
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 
 from iblgrid._compiled import lanes

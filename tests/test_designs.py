@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, run, small, tables
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from PIL import Image
 
 import iblgrid

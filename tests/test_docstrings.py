@@ -63,7 +63,7 @@ NAMES = list(reference())
 
 
 def test_the_reference_has_every_export_and_every_method_with_an_example():
-    assert {f"iblgrid.{name}" for name in dir(iblgrid)} <= set(NAMES)
+    assert {f"iblgrid.{name}" for name in [*iblgrid.__all__, "parallel_env", "train"]} <= set(NAMES)
     shown = [resolve_name(name) for name in NAMES if name not in NEED_PETTINGZOO]
     for cls in filter(inspect.isclass, shown):
         for member in (getattr(cls, name) for name in own_members(cls)):

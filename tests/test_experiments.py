@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import DOWN, LEFT, RIGHT, UP, run, simulated, world_on
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import stats
 
 import iblgrid

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, only_run, run, small, tables
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import iblgrid
 from iblgrid import IblgridError, Team

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import seed
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import iblgrid
 from iblgrid import IblgridError

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import seed
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import iblgrid
 from iblgrid import IBLAgent, IblgridError

@@ -1,6 +1,8 @@
 """Imports run one way, as docs/architecture.md says."""
 
 import ast
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 from helpers import ROOT
@@ -38,3 +40,9 @@ def test_no_part_imports_a_later_one():
         return LAYERS.index(module.split(".")[1])
 
     assert not [(a, b) for a, used in imports().items() for b in used if layer(b) > layer(a)]
+
+
+def test_help_loads_no_large_library():
+    command = [sys.executable, "-X", "importtime", "-m", "iblgrid", "--help"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "typer" in loaded and not {"numba", "numpy", "pandas"} & set(loaded)

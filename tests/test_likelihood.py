@@ -9,8 +9,7 @@ import pandas as pd
 import pyibl
 import pytest
 from helpers import MAZES, STEPS, seed, simulated_people, walks
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import iblgrid
 from iblgrid import IblgridError

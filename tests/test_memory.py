@@ -9,8 +9,7 @@ from collections import Counter
 import numpy as np
 import pyibl
 import pytest
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 from scipy import stats
 
 from iblgrid import IBLAgent, IblgridError

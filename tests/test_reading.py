@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import MAZES, walks
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from iblgrid import IblgridError
 from iblgrid.fitting.history import CHOSEN, EVERY, NOTHING

@@ -13,8 +13,7 @@ from xml.etree import ElementTree
 import matplotlib as mpl
 import pytest
 from helpers import ROOT, run, simulated_people, tables
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from PIL import Image
 
 import iblgrid
@@ -88,7 +87,7 @@ def test_no_sequence_of_commands_loses_a_file_or_half_changes_a_folder(steps):
         try:
             with interrupted() if command["stopped"] else contextlib.nullcontext():
                 results = run(command["design"], folder, fresh=command["fresh"])
-        except (IblgridError, KeyboardInterrupt):
+        except IblgridError, KeyboardInterrupt:
             assert contents(folder.parent) == before
         else:
             assert len(iblgrid.load(folder).runs) == len(results.manifest.simulations())

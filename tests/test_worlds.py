@@ -3,8 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 from helpers import DOWN, LEFT, RIGHT, UP, ByHand, played, world_on
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from iblgrid.models import IBL, Random
 from iblgrid.worlds import Rooms, Targets

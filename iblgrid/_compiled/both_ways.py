@@ -1,6 +1,7 @@
 """Small things that read the same in plain Python and in compiled code."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,12 +16,10 @@ from numba.extending import (
 )
 
 from iblgrid._compiled.arrays import Array
-from iblgrid._compiled.jit import AS_THE_CALLER, Function
-
-Class = TypeVar("Class", bound=type)
+from iblgrid._compiled.jit import AS_THE_CALLER
 
 
-def either_way(function: Function) -> Function:
+def either_way[Function: Callable[..., Any]](function: Function) -> Function:
     """Let compiled code call a plain function, which allocates only if its caller may."""
     return register_jitable(**AS_THE_CALLER)(function)
 
@@ -34,7 +33,7 @@ class TupleWithProperties(types.NamedTuple):
 register_model(TupleWithProperties)(models.TupleModel)
 
 
-def compiled_properties(cls: Class) -> Class:
+def compiled_properties[Class: type](cls: Class) -> Class:
     """Let compiled code read the properties of a NamedTuple."""
     typeof_impl.register(
         cls, lambda value, _: TupleWithProperties(list(map(numba.typeof, value)), cls)

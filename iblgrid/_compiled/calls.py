@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
@@ -23,8 +23,8 @@ from iblgrid._compiled.objects import PackedObject, is_compiled
 from iblgrid._compiled.packing import Packed, unpack
 from iblgrid.errors import BrokenProtocol, IblgridError, RunFailed, has_users_line, users_line
 
-Entry: TypeAlias = Callable[[Any, Any, int], int]  # of an object, an argument and a number
-Table: TypeAlias = Any  # a row of addresses for each call; without the compiler, a list
+type Entry = Callable[[Any, Any, int], int]  # of an object, an argument and a number
+type Table = Any  # a row of addresses for each call; without the compiler, a list
 
 FUNCTION, OWNER, ARGUMENT, RUNNING = range(4)
 
@@ -44,7 +44,7 @@ def packed(value: Any) -> Packed | PackedObject:
 class Calls:
     """A numbered list of calls, for `call` to make from a kernel."""
 
-    def __init__(self, start: "Calls | None" = None) -> None:
+    def __init__(self, start: Calls | None = None) -> None:
         """Start the list with a copy of the calls in `start`."""
         self._rows: list[Any] = [*start._rows] if start else []
         self._added: list[tuple[Any, str]] = [*start._added] if start else []

@@ -6,7 +6,7 @@ otherwise cost more than a decision does. Arrays grow in Python, between episode
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba import types
@@ -25,9 +25,6 @@ from iblgrid._compiled.compact import CompactCompiler
 from iblgrid._compiled.notice import announce_compiling
 from iblgrid._compiled.packing import Reference
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
-
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 AS_THE_CALLER = {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": CompactCompiler}
 INLINED = OPTIONS | AS_THE_CALLER
@@ -43,7 +40,7 @@ def returning(function: Callable[..., Any]) -> dict[str, Any]:
     return {"_nrt": True} if function.__annotations__.get("return") in (Array, Any) else {}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, with the GIL released."""
     options = OPTIONS | returning(function)
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
@@ -56,7 +53,7 @@ def addressed(function: Callable[..., Any], *, checked: bool = False) -> Any:
     return cached(numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function at no cost. Called from Python, it stays plain Python."""
     return register_jitable(**INLINED)(function)
 
@@ -68,7 +65,7 @@ class TupleWithMethods(types.NamedTuple):
 register_model(TupleWithMethods)(models.TupleModel)
 
 
-def compiled_methods(cls: Class) -> Class:
+def compiled_methods[Class: type](cls: Class) -> Class:
     """Let kernels call the `@kernel` methods of a NamedTuple, as Python already can."""
     typeof_impl.register(
         cls, lambda value, _: TupleWithMethods(list(map(numba.typeof, value)), cls)

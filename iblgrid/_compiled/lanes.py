@@ -6,7 +6,7 @@ Outside a kernel, lanes are a short NumPy array, and each operation runs the bod
 """
 
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from iblgrid._compiled.arrays import CACHE_LINE, Array
 from iblgrid._compiled.jit import inlined
 from iblgrid._compiled.vectors import defined_by, lane_by_lane
 
-Lanes: TypeAlias = Any
-Width: TypeAlias = tuple[int, ...]  # a zero for each `load`: its length is part of its type
-Index: TypeAlias = int | tuple[int, ...]
+type Lanes = Any
+type Width = tuple[int, ...]  # a zero for each `load`: its length is part of its type
+type Index = int | tuple[int, ...]
 
 LANES, FLOAT64_LANES = 16, 8  # how many float32, and how many float64, one `load` gives
 

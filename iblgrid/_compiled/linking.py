@@ -3,6 +3,7 @@
 numba would copy a function into each of its callers, and optimise it again in every one.
 """
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -11,11 +12,11 @@ import numba
 from numba.core import cgutils
 
 from iblgrid._compiled.cache import LINKS, symbol_for
-from iblgrid._compiled.jit import Function, addressed
+from iblgrid._compiled.jit import addressed
 from iblgrid._compiled.vectors import Definition, defined_by
 
 
-def shared(function: Function) -> Function:
+def shared[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a large function. Called from Python, it stays plain Python."""
 
     def definition(*kinds: Any) -> Definition:

@@ -10,7 +10,7 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -29,8 +29,6 @@ from iblgrid._compiled.methods import Unsupported, compiled_function, is_ours, n
 from iblgrid._compiled.packing import Packed, read_part, steady, word_at
 from iblgrid.usercode import fingerprint
 
-Class = TypeVar("Class", bound=type)
-
 GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 GENERATOR_PARTS = ("next_uint64", "next_uint32", "next_double")
 NUMBERS = {"b": types.boolean, "i": types.int64, "f": types.float64}
@@ -38,7 +36,7 @@ NUMBERS = {"b": types.boolean, "i": types.int64, "f": types.float64}
 _classes: dict[str, type] = {}  # by label, since a cached type cannot hold a user's class
 
 
-def compiled(cls: Class) -> Class:
+def compiled[Class: type](cls: Class) -> Class:
     """Mark a model or a world as compiled, which makes it fast and changes no result.
 
     numba then compiles the methods that run at every step. They may use numbers, NumPy arrays,

@@ -13,14 +13,12 @@ whether they are safe to use, and state that comes from a file must pass it.
 
 from collections.abc import Container, Mapping
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from iblgrid._compiled.arrays import Array, Growing, aligned
 from iblgrid._compiled.methods import names_assigned
-
-State = TypeVar("State")
 
 
 class UnsoundState(Exception):
@@ -51,7 +49,9 @@ def snapshot(state: Any, name: str) -> dict[str, Array]:
     return arrays
 
 
-def restored(fresh: State, name: str, arrays: Mapping[str, Array], grows: bool = False) -> State:
+def restored[State](
+    fresh: State, name: str, arrays: Mapping[str, Array], grows: bool = False
+) -> State:
     """Newly built state, with the arrays of a snapshot in place of its own."""
     state: Any = fresh
     if isinstance(fresh, np.ndarray):

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba import config, types
@@ -11,7 +11,6 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 Emit = Callable[..., ir.Value]
-Function = TypeVar("Function", bound=Callable[..., Any])
 Definition = tuple[Any, Emit]  # the type of a result, and what emits it
 
 
@@ -56,7 +55,9 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return cgutils.pack_array(builder, [builder.load(address, align=1) for address in addresses])
 
 
-def defined_by(definition: Callable[..., Definition]) -> Callable[[Function], Function]:
+def defined_by[Function: Callable[..., Any]](
+    definition: Callable[..., Definition],
+) -> Callable[[Function], Function]:
     """In kernels, replace a function by what `definition` gives for its arguments' types."""
 
     def define(function: Function) -> Function:
@@ -149,7 +150,7 @@ def _define(function: Any, arity: int, emit: Emit) -> None:
         lower_builtin(function, *[types.Number] * first, LanesType, *later)(lower)
 
 
-def lane_by_lane(emit: Emit) -> Callable[[Function], Function]:
+def lane_by_lane[Function: Callable[..., Any]](emit: Emit) -> Callable[[Function], Function]:
     """In kernels, replace a function of lanes by the instructions of `emit`."""
 
     def define(function: Function) -> Function:

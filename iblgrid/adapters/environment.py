@@ -38,7 +38,7 @@ PIXELS = 16  # per cell
 
 def parallel_env(
     map: int | str | Path = 0, render_mode: str | None = None, **settings: Any
-) -> "GridEnv":
+) -> GridEnv:
     """Return a world as a PettingZoo parallel environment, for other libraries' agents to play.
 
     This needs the extra `pettingzoo`.

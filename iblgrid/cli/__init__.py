@@ -3,14 +3,11 @@
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import typer
 
 from iblgrid.cli import fitting, looking, studies
-
-if TYPE_CHECKING:
-    from iblgrid.study.design import Design
+lazy from iblgrid.study.design import Design
 
 app = typer.Typer(
     help="Simulate teams of learning agents, and fit models of learning to people's choices.",
@@ -38,7 +35,7 @@ def start(arguments: list[str] | None = None, script: studies.Script | None = No
     app(arguments, prog_name="iblgrid", obj=script)
 
 
-def main(design: "Design", out: Path, figures: Path) -> None:
+def main(design: Design, out: Path, figures: Path) -> None:
     """Run a design from a script, which then takes every option of `iblgrid run`.
 
     It ends the program when the study is done.
@@ -59,4 +56,4 @@ def main(design: "Design", out: Path, figures: Path) -> None:
     ...     design = iblgrid.Design(factors={"decay": [0.25, 0.5]})
     ...     iblgrid.main(design, Path("data/decay"), Path("figures/decay"))
     """
-    start(["run", "script", *sys.argv[1:]], studies.Script(design, out, figures))
+    start(["run", "script", *sys.argv[1:]], (design, out, figures))

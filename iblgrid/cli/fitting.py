@@ -7,6 +7,9 @@ from typer import Argument, Option
 
 from iblgrid.cli import options
 from iblgrid.cli.options import last_of, pairs, plain_errors, whole_number
+lazy from iblgrid.cli.terminal import show_fits
+lazy from iblgrid.fitting import fits
+lazy from iblgrid.fitting.contest import named_models
 
 Texts = list[str] | None
 
@@ -81,10 +84,6 @@ def fit(
 ) -> None:
     """Fit IBL and other models to each person's choices, and compare the models."""
     with plain_errors():
-        from iblgrid.cli.terminal import show_fits
-        from iblgrid.fitting import fits
-        from iblgrid.fitting.contest import named_models
-
         drawn = not no_figures and (figures or True)
         results = fits.fit(
             trials,

@@ -11,6 +11,14 @@ from typer import Argument, Option
 from iblgrid.cli import options
 from iblgrid.cli.options import last_of, plain_errors, whole_number
 from iblgrid.errors import IblgridError
+lazy from iblgrid.jobs.pictures import save_picture
+lazy from iblgrid.plots.maps import world_map
+lazy from iblgrid.plots.style import save_figure
+lazy from iblgrid.results import Results
+lazy from iblgrid.study.design import Design
+lazy from iblgrid.study.team import Team
+lazy from iblgrid.worlds import likely_settings
+lazy from iblgrid.worlds.grid import GridWorld
 
 Pick = Annotated[
     list[str] | None,
@@ -33,12 +41,6 @@ def map(
 ) -> None:
     """Check a map, print it as it was read, and draw it beside the file."""
     with plain_errors():
-        from iblgrid.plots.maps import world_map
-        from iblgrid.plots.style import save_figure
-        from iblgrid.study.design import Design
-        from iblgrid.worlds import likely_settings
-        from iblgrid.worlds.grid import GridWorld
-
         options.define(models)
         design = Design(maps=[file])
         (layout,) = design.own_maps
@@ -75,8 +77,6 @@ def replay(
 ) -> None:
     """Draw one episode of a run. If it was not recorded, the run is played again."""
     with plain_errors():
-        from iblgrid.results import Results
-
         options.define(models)
         results, keys = Results(folder), _keys(only, number, replicate)
         named = {"first": 0, "last": -1}
@@ -103,10 +103,6 @@ def values(
 ) -> None:
     """Draw a trained agent's value of each move on each cell, and its best move."""
     with plain_errors():
-        from iblgrid.plots.style import save_figure
-        from iblgrid.results import Results
-        from iblgrid.study.team import Team
-
         options.define(models)
         saved = source.is_file()
         team = (
@@ -125,8 +121,6 @@ def values(
 
 def _drawn(draw: Callable[[Path], None], named: Path | None, usual: Path) -> Path:
     """Where a picture went. Only a name that the user gave may replace a file of theirs."""
-    from iblgrid.jobs.pictures import save_picture
-
     if named is None:
         return save_picture(usual, draw)
     draw(named)

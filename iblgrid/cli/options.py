@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from iblgrid.errors import IblgridError
+lazy from iblgrid.usercode import run_file
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
 NoFigures = Annotated[bool, Option("--no-figures", help="Write the tables only.")]
@@ -54,8 +55,6 @@ def script_folders(root: Path, study: str, out: Path | None) -> tuple[Path, Path
 def define(models: Path | None) -> None:
     """Run the file of `--models`. Its classes are known by name from then on."""
     if models:
-        from iblgrid.usercode import run_file
-
         run_file(models)
 
 

@@ -1,8 +1,7 @@
 """The commands that start, run and report a study."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,20 +9,20 @@ from typer import Argument, Option
 from iblgrid.cli import options
 from iblgrid.cli.options import last_of, pairs, plain_errors, whole_number
 from iblgrid.errors import IblgridError
-
-if TYPE_CHECKING:
-    from iblgrid.study.design import Design
+lazy from iblgrid import api
+lazy from iblgrid.cli.terminal import show_fits, show_plan, show_results
+lazy from iblgrid.fitting.fits import Fits
+lazy from iblgrid.jobs.folder import holds
+lazy from iblgrid.replications import STUDIES
+lazy from iblgrid.study.design import Design
+lazy from iblgrid.study.designfile import with_models
+lazy from iblgrid.study.template import STARTER, template
 
 STUDY = "A design's TOML file, or specialization, four-rooms, ibl-vs-dqn or sensitivity."
 
 
-@dataclass(frozen=True)
-class Script:
-    """What a study script supplies in place of the command line's defaults."""
-
-    design: "Design"
-    out: Path
-    figures: Path
+# What a study script supplies: its design, and the usual folders for its tables and figures.
+type Script = tuple[Design, Path, Path]
 
 
 def run(
@@ -66,14 +65,10 @@ def run(
 ) -> None:
     """Run a study, or resume it, and write its tables and figures."""
     with plain_errors():
-        from iblgrid import api
-        from iblgrid.cli.terminal import show_plan, show_results
-        from iblgrid.study.designfile import with_models
-
         script: Script | None = context.obj
-        design = script.design if script else api.design(study)
+        design = script[0] if script else api.design(study)
         if script and out is None:
-            out, figures = script.out, figures or script.figures
+            out, figures = script[1], figures or script[2]
         fields = {"seed": seed, "maps": maps, "replicates": replicates, "engine": engine}
         design = design.replace(**{k: v for k, v in fields.items() if v is not None})
         design = design.set(
@@ -109,15 +104,9 @@ def report(
 ) -> None:
     """Write a results folder's tables and figures again, without simulating."""
     with plain_errors():
-        from iblgrid import api
-        from iblgrid.cli.terminal import show_fits, show_results
-        from iblgrid.jobs.folder import holds
-
         options.define(models)
         drawn = not no_figures and (figures or True)
         if holds(folder, "fit"):
-            from iblgrid.fitting.fits import Fits
-
             if drawn:
                 Fits(folder).draw(drawn, format)
             show_fits(Fits(folder), drawn)
@@ -132,9 +121,6 @@ def init(
 ) -> None:
     """Write a commented design, STUDY.toml, to start from."""
     with plain_errors():
-        from iblgrid.replications import STUDIES
-        from iblgrid.study.template import STARTER, template
-
         path = Path(study if study.lower().endswith(".toml") else f"{study}.toml")
         design = (
             STUDIES[path.stem].design if path.stem in STUDIES else STARTER.replace(name=path.stem)

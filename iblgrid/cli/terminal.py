@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich import box
@@ -18,9 +17,7 @@ from iblgrid.study.design import Design
 from iblgrid.study.estimate import estimate_seconds
 from iblgrid.study.figures import figure_folder
 from iblgrid.study.manifest import Manifest
-
-if TYPE_CHECKING:
-    from iblgrid.fitting.fits import Fits
+lazy from iblgrid.fitting.fits import Fits
 
 COLOURS = {"supported": "green", "unclear": "yellow", "contradicted": "red", "not run": "dim"}
 LOG_WIDTH = 160
@@ -49,7 +46,7 @@ def show_results(results: Results, figures: bool | Path) -> None:
     show_files(results.folder, figures)
 
 
-def show_fits(fits: "Fits", figures: bool | Path) -> None:
+def show_fits(fits: Fits, figures: bool | Path) -> None:
     scores = ["log_likelihood", "bic", "held_out_log_likelihood", "evidence"]
     shown = ["model", *scores, "protected_exceedance", "best_by_bic", "not_converged", "on_a_bound"]
     table = fits.comparison

@@ -74,7 +74,7 @@ def _own(model: Candidate, choices: Mapping[str, Any]) -> dict[str, Any]:
 def _range(name: str, pair: Any) -> tuple[float, float]:
     try:
         low, high = map(float, pair.split(":") if isinstance(pair, str) else pair)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise IblgridError(
             f"the bounds of {name} should be two numbers, not {pair!r:.60}"
         ) from None

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from pydantic import Field
+lazy from matplotlib.figure import Figure
 
 from iblgrid.errors import IblgridError
 from iblgrid.fitting.contest import contestants
@@ -21,9 +22,7 @@ from iblgrid.jobs.runner import Runner
 from iblgrid.settings import Settings
 from iblgrid.study.csvfiles import read_csv
 from iblgrid.study.figures import Drawing, Figures, figure_named
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from iblgrid.plots import fitting
 
 # Labels, which stay text even if they look like numbers.
 TEXT = ["participant", "group", "problem", "condition", "context", "block", "choice", "at_bound"]
@@ -88,8 +87,6 @@ class Fits:
 
     def figures(self) -> Figures:
         """By file name, a function that draws each figure."""
-        from iblgrid.plots import fitting
-
         success = "Goal reached" if self.setup.in_mazes else "Better option chosen"
         blocks = self.table("blocks") if "blocks" in self.setup.tables else None
         figures = {
@@ -110,7 +107,7 @@ class Fits:
             figures["figure-4-population"] = partial(fitting.population, groups, people)
         return figures
 
-    def figure(self, name: str | int) -> "Figure":
+    def figure(self, name: str | int) -> Figure:
         """Draw one of the figures, and return it as a Matplotlib figure.
 
         Parameters

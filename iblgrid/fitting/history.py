@@ -48,7 +48,7 @@ class History(NamedTuple):
     edge: Array  # by decision
     outcome: Array  # by decision; NaN if not shown
 
-    def first(self, trials: int) -> "History":
+    def first(self, trials: int) -> History:
         """The history as it stood after so many trials."""
         *by_trial, edge, outcome = self
         decisions = int(self.steps[:trials].sum())

@@ -99,7 +99,7 @@ class Candidate:
             for column in ([f"{name}[{c}]" for c in labels] if name in self.differ else [name])
         }
 
-    def with_fixed(self, name: str, value: float) -> "Candidate":
+    def with_fixed(self, name: str, value: float) -> Candidate:
         return replace(
             self,
             model=self.model.model_copy(update={name: value}),
@@ -107,7 +107,7 @@ class Candidate:
             differ=tuple(other for other in self.differ if other != name),
         )
 
-    def nested(self) -> Iterator[tuple["Candidate", Parameters]]:
+    def nested(self) -> Iterator[tuple[Candidate, Parameters]]:
         """The simpler models within this one, each with the values that reduce this one to it."""
         if self.differ:
             yield replace(self, differ=()), {}

@@ -155,7 +155,7 @@ class PythonSeat:
                 if len(chances) != len(exchange.chances):
                     return INVALID
                 exchange.chances[:] = chances
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 return INVALID
         if number & LEARN:
             self.seat.learn(percepts[1])

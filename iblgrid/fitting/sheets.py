@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ MISSING = frozenset({"", "na", "n/a", "nan", "none", "null", "#null!", "#n/a", "
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 JOINERS = "[\u200c\u200d]"  # invisible, but part of Persian words and of emoji
 PAGE = 2**32  # a row's index is its page's number times this, plus its own
-TableLike: TypeAlias = pd.DataFrame | str | Path
+type TableLike = pd.DataFrame | str | Path
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,16 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import chain, islice
-from typing import Generic, TypeVar
 
 from iblgrid.errors import RunFailed
 from iblgrid.jobs.workers import Workers
-
-Order = TypeVar("Order")
-Result = TypeVar("Result")
 
 BUNDLE_SECONDS = 0.3  # short orders travel to another process together, up to about this much work
 LARGEST_BUNDLE = 16
 TICK_SECONDS = 0.5
 
 
-class Dispatch(Generic[Order, Result]):
+class Dispatch[Order, Result]:
     """Iterating gives each order with its result, or with the failure that ended it."""
 
     def __init__(
@@ -56,7 +52,7 @@ class Dispatch(Generic[Order, Result]):
             self.tick()
 
 
-def _carry_out(
+def _carry_out[Order, Result](
     work: Callable[[Order], Result], bundle: list[Order]
 ) -> tuple[list[Result | RunFailed], float]:
     """The results of a bundle, or of its first orders if they prove to be long; and the time."""
@@ -71,9 +67,9 @@ def _carry_out(
     return results, time.monotonic() - start
 
 
-def in_order(
+def in_order[Order, Result](
     workers: Workers, work: Callable[[Order], Result], orders: Iterable[Order]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map`, with only as many results in memory as keep the workers busy."""
     futures = (workers.submit(work, order) for order in orders)
     waiting = deque(islice(futures, workers.capacity()))

@@ -24,7 +24,7 @@ class Ledger:
         self.folder, self.hashes = folder, hashes
 
     @classmethod
-    def read(cls, folder: Path) -> "Ledger | None":
+    def read(cls, folder: Path) -> Ledger | None:
         with suppress(OSError, ValueError, TypeError, RecursionError):
             hashes = dict(json.loads((folder / LEDGER).read_bytes()))
             # A folder may come from someone else, and must not name a file outside itself.

@@ -15,6 +15,7 @@ from rich.progress import (
     TextColumn,
     TimeRemainingColumn,
 )
+lazy from IPython.display import DisplayHandle
 
 LONG_RUN = 2.0  # seconds before a run gets a line of its own
 NOTEBOOK_SECONDS = 0.25
@@ -83,8 +84,6 @@ class Display:
         """Redraw a notebook's output cell. A terminal redraws by itself."""
         due = now or time.monotonic() > self.refreshed + NOTEBOOK_SECONDS
         if self.shown and self.console.is_jupyter and due:
-            from IPython.display import DisplayHandle
-
             table = self.bar.make_tasks_table(self.bar.tasks)
             draw = self.cell.update if self.cell else None
             self.cell, self.refreshed = self.cell or DisplayHandle(), time.monotonic()

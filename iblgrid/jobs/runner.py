@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from iblgrid.errors import RunFailed
-from iblgrid.jobs.dispatch import Dispatch, Order, Result
+from iblgrid.jobs.dispatch import Dispatch
 from iblgrid.jobs.folder import Folder
 from iblgrid.jobs.progress import Display, display
 from iblgrid.jobs.workers import Workers, cluster, here, job_count, processes, threads
@@ -21,9 +21,6 @@ class HasName(Protocol):
     @property
     def name(self) -> str:
         """Changes with anything that the result depends on."""
-
-
-Named = TypeVar("Named", bound=HasName)
 
 
 class Runner:
@@ -59,7 +56,7 @@ class Runner:
             with threads(self.jobs) if place == "threads" else here() as workers:
                 yield workers
 
-    def complete(
+    def complete[Order, Result](
         self,
         place: Place,
         work: Callable[[Order], Result],
@@ -81,7 +78,7 @@ class Runner:
                     dispatch.urgent.append(following)
         return failures
 
-    def results(
+    def results[Named: HasName](
         self,
         folder: Folder,
         title: str,

@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+lazy import loky
+lazy from distributed import get_worker
+
 from iblgrid.errors import IblgridError
 from iblgrid.jobs.parcels import Parcel
 
@@ -38,8 +41,6 @@ class Workers:
 
 def job_count(jobs: int | None) -> int:
     if jobs is None:
-        import loky
-
         return loky.cpu_count()
     if not 1 <= jobs <= MAX_JOBS:
         raise IblgridError(f"jobs={jobs} is not valid: it should be from 1 to {MAX_JOBS}")
@@ -74,8 +75,6 @@ def processes(count: int) -> Iterator[Workers]:
         with here() as workers:
             yield workers
         return
-    import loky
-
     executor = loky.ProcessPoolExecutor(count, timeout=IDLE_SECONDS, **CHILDREN)
     try:
         yield Workers(partial(_send, executor.submit), lambda: 2 * count, share_memory=False)
@@ -94,7 +93,7 @@ def cluster(address: str) -> Iterator[Workers]:
         raise IblgridError("--scheduler needs Dask: pip install '.[cluster]'") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         raise IblgridError(f"no Dask scheduler answers at {address}") from None
     with _silenced("distributed.client"), client:  # which logs a traceback for a lost scheduler
         executor = client.get_executor(pure=False, retries=RETRIES)
@@ -134,9 +133,6 @@ def _beside_dask(function: Callable[..., Any], *arguments: Any) -> Any:
     Dask's own threads draw from the global random generator at moments that no seed controls, as
     when they reconnect. In the same process they would take draws from PyIBL or a user's model.
     """
-    import loky
-    from distributed import get_worker
-
     worker = get_worker()
     multiprocessing.current_process().daemon = False  # as which it may have no children
     children = loky.get_reusable_executor(worker.state.nthreads, timeout=IDLE_SECONDS, **CHILDREN)

@@ -49,7 +49,7 @@ class PythonSeat:
         try:
             if 0 <= action < actions and action == int(action):
                 return int(action)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         cls = type(getattr(self.seat, "model", self.seat))
         raise RunFailed(

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.figure
@@ -13,9 +13,6 @@ import seaborn as sns
 from matplotlib.axes import Axes
 
 from iblgrid.files import replacing, require_format
-
-Parameters = ParamSpec("Parameters")
-Drawn = TypeVar("Drawn")
 
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -56,7 +53,7 @@ STYLE: Any = {
 NO_DATE: dict[str, Any] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-def styled(draw: Callable[Parameters, Drawn]) -> Callable[Parameters, Drawn]:
+def styled[**Parameters, Drawn](draw: Callable[Parameters, Drawn]) -> Callable[Parameters, Drawn]:
     """Draw in the project's style, and leave the caller's as it was."""
 
     @wraps(draw)

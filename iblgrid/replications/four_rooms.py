@@ -26,6 +26,7 @@ from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
 from iblgrid.study.study import Study, Tables
 from iblgrid.worlds.rooms import Rooms
+lazy from iblgrid.replications.figures import rooms, seeing
 
 FACTORS: dict[str, list[Any]] = {"experiment": EXPERIMENTS, "view": VIEWS}
 THESIS_EPISODES = 25_000
@@ -67,8 +68,6 @@ class FourRooms(Study):
         return {"claims": claims, "contrasts": judge_parts(CLAIMS, evidence)}
 
     def figures(self, results: ResultTables) -> Figures:
-        from iblgrid.replications.figures import rooms, seeing
-
         world = results.manifest.conditions[0].world
         layout = world.layout(0)
         figures: dict[str, Callable[[], Any]] = {

@@ -13,6 +13,7 @@ from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
 from iblgrid.study.study import Study, Tables
+lazy from iblgrid.replications.figures import comparison
 
 FINAL = 0.1  # of the episodes, in the target world
 SHARES = {"quarter": 0.25, "half": 0.5}  # of the planner's score
@@ -110,8 +111,6 @@ class IblVsDqn(Study):
         }
 
     def figures(self, results: ResultTables) -> Figures:
-        from iblgrid.replications.figures import comparison
-
         overview, curves = results.table("overview"), results.table("pooled_curves")
         main = overview[overview["setting"].isin(list(comparison.SETTINGS))]
         cost, figures = results.table("timing/cost"), {}

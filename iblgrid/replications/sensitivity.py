@@ -14,6 +14,7 @@ from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
 from iblgrid.study.study import Study, Tables
+lazy from iblgrid.replications.figures.sensitivity import support
 
 TWO_WAYS: dict[str, list[Any]] = {  # the default first
     "placement": ["clustered", "spread"],
@@ -79,8 +80,6 @@ class Sensitivity(Study):
         return {"claims": claims, "robustness": robustness(claims)}
 
     def figures(self, results: ResultTables) -> Figures:
-        from iblgrid.replications.figures.sensitivity import support
-
         table = results.table("robustness")
         if not table["variants"].any():
             return {}

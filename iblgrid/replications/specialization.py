@@ -16,6 +16,8 @@ from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
 from iblgrid.study.study import Study, Tables
 from iblgrid.worlds.targets import Targets
+lazy from iblgrid.plots import maps
+lazy from iblgrid.replications.figures import specialization
 
 REWARDS = ["dirichlet", "uniform"]
 FACTORS: dict[str, list[Any]] = {"rewards": REWARDS, "spawn": ["common", "distinct"], "fov": [1, 3]}
@@ -176,9 +178,6 @@ class Specialization(Study):
         return {"claims": judge(CLAIMS, evidence), "contrasts": parts}
 
     def figures(self, results: ResultTables) -> Figures:
-        from iblgrid.plots import maps
-        from iblgrid.replications.figures import specialization
-
         condition = results.manifest.conditions[0]
         world = condition.world.model_copy(update={"rewards": "dirichlet"})
         first = condition.maps[0]

@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.study.saved import SavedTeam
 from iblgrid.study.team import Team
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from iblgrid.plots.values import cross_play_matrix
 
 MOST_TEAMS = 100
 
@@ -57,7 +56,7 @@ class CrossPlay:
         names = self.table["host"].unique()
         return self.table.pivot(index="host", columns="guest", values=metric).loc[names, names]
 
-    def figure(self, metric: str | None = None) -> "Figure":
+    def figure(self, metric: str | None = None) -> Figure:
         """Draw `matrix` as a heatmap.
 
         Parameters
@@ -70,8 +69,6 @@ class CrossPlay:
         >>> mixtures = iblgrid.cross_play([iblgrid.Team(), iblgrid.Team()], episodes=5)
         >>> mixtures.figure().savefig("cross-play.png")
         """
-        from iblgrid.plots.values import cross_play_matrix
-
         return cross_play_matrix(self.matrix(metric), metric or self.score)
 
 

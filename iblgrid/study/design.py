@@ -16,9 +16,14 @@ from iblgrid.errors import IblgridError, unknown
 from iblgrid.models.base import Engine
 from iblgrid.study.condition import Condition, Level
 from iblgrid.study.names import column_of
-from iblgrid.study.parts import MAX_CONDITIONS, Name, as_levels, match_level
-from iblgrid.study.parts import Part as Part
-from iblgrid.study.parts import flat as flat
+from iblgrid.study.parts import (
+    MAX_CONDITIONS,
+    Name,
+    Part as Part,
+    as_levels,
+    flat as flat,
+    match_level,
+)
 from iblgrid.study.resolution import Resolution, why_unused
 from iblgrid.usercode.fingerprints import remembered
 from iblgrid.worlds.maps import Map
@@ -115,7 +120,7 @@ class Design(Part):
             copy.narrows(self)
         return copy
 
-    def narrows(self, other: "Design") -> Self:
+    def narrows(self, other: Design) -> Self:
         """Note that this came from a wider design, which may have had a use for all that it says.
 
         So `--only` and `--set` may leave a part's defaults idle.

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from iblgrid.errors import unknown
 from iblgrid.files import require_format, require_writable
 from iblgrid.jobs.pictures import save_picture
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from iblgrid.plots.style import draw_and_save  # seaborn is slow to import
 
 Figures = Mapping[str, Callable[[], "Figure"]]
 
 
-def figure_named(figures: Figures, name: str | int) -> "Figure":
+def figure_named(figures: Figures, name: str | int) -> Figure:
     for full, draw in figures.items():
         _, number, words = full.split("-", 2)
         if str(name) in (full, words, str(int(number))):
@@ -37,8 +36,6 @@ class Drawing:
             require_writable(Path(where))
 
     def save(self, figures: Figures, results: Path, provisional: str | None = None) -> None:
-        from iblgrid.plots.style import draw_and_save  # seaborn is slow to import
-
         for name, draw in sorted(figures.items()):
             path = figure_folder(self.where, results) / f"{name}.{self.format}"
             save_picture(path, partial(draw_and_save, draw, provisional=provisional))

@@ -40,7 +40,7 @@ class Onlooker(Learner):
     def sight(self) -> Sight:
         return self.sees
 
-    def seat(self, space: Space, seed: np.random.SeedSequence, engine: Engine) -> "OnlookerSeat":
+    def seat(self, space: Space, seed: np.random.SeedSequence, engine: Engine) -> OnlookerSeat:
         return OnlookerSeat(np.random.default_rng(seed))
 
 

@@ -83,7 +83,7 @@ class Manifest:
                     longest[run.name] = run
         return list(longest.values())
 
-    def includes(self, stored: "Manifest") -> bool:
+    def includes(self, stored: Manifest) -> bool:
         ours = {str(condition): condition for condition in self.conditions}
         return all(
             (here := ours.get(str(there))) is not None
@@ -92,7 +92,7 @@ class Manifest:
             for there in stored.conditions
         )
 
-    def conflicts(self, stored: "Manifest") -> Iterator[str]:
+    def conflicts(self, stored: Manifest) -> Iterator[str]:
         """The ways in which this design is neither a part of the stored one nor an extension."""
         for name in ("name", "seed", "engine"):
             old, new = getattr(stored.design, name), getattr(self.design, name)

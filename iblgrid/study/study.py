@@ -13,6 +13,7 @@ from iblgrid.study.figures import Figures
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.results import ResultTables
 from iblgrid.worlds.grid import GridWorld
+lazy from iblgrid.plots import generic, maps
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -52,8 +53,6 @@ class Study:
 
     def figures(self, results: ResultTables) -> Figures:
         """By name, how to draw each figure from the small tables alone."""
-        from iblgrid.plots import generic, maps
-
         condition, factors = results.manifest.conditions[0], results.factors
         metrics = self.shown(results.summary["metric"].unique())
         scores = list(dict.fromkeys(each.world.score for each in results.manifest.conditions))

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from iblgrid._compiled.snapshot import snapshot
 from iblgrid.declared import own_generator
@@ -26,9 +27,7 @@ from iblgrid.worlds.base import World
 from iblgrid.worlds.grid import GridWorld
 from iblgrid.worlds.percept import Percept
 from iblgrid.worlds.stage import check_world
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from iblgrid.plots.values import value_map, value_table
 
 MapChoice = int | str | Path
 
@@ -321,7 +320,7 @@ class Team:
         clear = table.eq(table.max(axis=1), axis=0).sum(axis=1) == 1
         return pd.concat([where, table, table.idxmax(axis=1).where(clear).rename("best")], axis=1)
 
-    def value_map(self, agent: int = 0) -> "Figure":
+    def value_map(self, agent: int = 0) -> Figure:
         """Draw an agent's `values`: on the map if the world is a grid, or else as a coloured table.
 
         Parameters
@@ -335,8 +334,6 @@ class Team:
         >>> training = team.train(100)
         >>> team.value_map(agent=0).savefig("values.png")
         """
-        from iblgrid.plots.values import value_map, value_table
-
         values, world = self.values(agent), self._simulation.world
         title, name = f"Agent {agent}", self._run.condition.seats[agent].value_name
         if isinstance(world, GridWorld):

@@ -1,11 +1,12 @@
 """The world protocol. A world declares its actions, its columns, its metrics and its picture."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, InstanceOf
+lazy from matplotlib.axes import Axes
 
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.both_ways import copy_into
@@ -17,9 +18,6 @@ from iblgrid.errors import IblgridError
 from iblgrid.worlds.attributes import Attribute, Attributes
 from iblgrid.worlds.maps import Map
 from iblgrid.worlds.percept import SCORED, Optics, Space
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_EPISODES = 1_000_000
 MAX_STEPS = 10_000
@@ -260,7 +258,7 @@ class World(Declared):
         """
         return self._latest
 
-    def draw(self, axes: "Axes", scenes: Array) -> None:
+    def draw(self, axes: Axes, scenes: Array) -> None:
         """Draw one frame of a replay. By default it shows each agent's latest action.
 
         Parameters

@@ -3,6 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import dijkstra
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.worlds.maps import MOVES, NOWHERE
@@ -17,8 +20,6 @@ class Atlas:
     """What all the planners on one map share."""
 
     def __init__(self, neighbour: Array, ends_walk: Array) -> None:
-        from scipy.sparse import csr_array
-
         here, action = np.nonzero((neighbour != NOWHERE) & ~ends_walk[:, None])
         moves = neighbour[here, action], here.astype(np.int32)
         self.neighbour = neighbour
@@ -45,16 +46,12 @@ class Atlas:
 
     def _moves_to(self, goal: int) -> Array:
         if goal not in self.distances:
-            from scipy.sparse.csgraph import dijkstra
-
             moves = dijkstra(self.backwards, indices=goal, unweighted=True)
             self.distances[goal] = moves.clip(max=UNREACHABLE)
         return self.distances[goal]
 
     def _assignment(self, cells: tuple[int, ...], goals: Goals) -> dict[int, int]:
         """The goal of each agent that gets one. An agent that has stopped is NOWHERE."""
-        from scipy.optimize import linear_sum_assignment
-
         agents = [agent for agent, cell in enumerate(cells) if cell != NOWHERE]
         if not goals:
             return {}

@@ -79,7 +79,7 @@ class ReferenceDQN:
         action, reward, continues = map(self._tensor, (batch.action, batch.reward, batch.continues))
         with torch.no_grad():
             ahead = self.target(*self._see(batch.after))
-        best = list(map(best_on_offer, ahead.cpu().numpy(), batch.offered))
+        best = list(map(best_on_offer, ahead.cpu().numpy(), batch.offered, strict=True))
         target = reward + self.training.discount * continues * ahead[range(len(best)), best]
 
         torch.default_generator.manual_seed(int(self.replay.rng[0]))  # for dropout and the like

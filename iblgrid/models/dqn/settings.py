@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
+lazy import torch
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
@@ -19,6 +20,9 @@ from iblgrid.usercode import UserCode, require_callable
 from iblgrid.worlds.base import World
 from iblgrid.worlds.grid import MAP_SIZE
 from iblgrid.worlds.percept import FRAME_CHANNELS, Sight, Space
+lazy from iblgrid.models.dqn.compiled import CompiledDQN  # declaring its kernels takes time
+lazy from iblgrid.models.dqn.modules import QNetwork
+lazy from iblgrid.models.dqn.reference import ReferenceDQN
 
 MAX_REPLAY_BYTES = 2**33  # for a team
 
@@ -115,8 +119,6 @@ class DQN(Explorer):
         if engine == "compiled":
             yield
             return
-        import torch
-
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # the runs share out the cores
         try:
@@ -135,8 +137,6 @@ class DQN(Explorer):
         )
         if engine == "reference":
             return self._reference(images, weights_seed, *shared)
-        from iblgrid.models.dqn.compiled import CompiledDQN  # declaring its kernels takes time
-
         return CompiledDQN.novice(space, images, weights_seed, *shared)
 
     def _reference(
@@ -147,11 +147,6 @@ class DQN(Explorer):
         replay: Replay,
         exploration: Exploration,
     ) -> Seat:
-        import torch
-
-        from iblgrid.models.dqn.modules import QNetwork
-        from iblgrid.models.dqn.reference import ReferenceDQN
-
         # Asked here, and not in `check`, since only a cluster's workers may have a GPU.
         if self.device == "cuda" and not torch.cuda.is_available():
             raise IblgridError("device=cuda, but PyTorch finds no GPU where the run is played")

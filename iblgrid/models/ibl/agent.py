@@ -303,7 +303,7 @@ class IBLAgent(Inspection):
     def _number(self, option: Any) -> int:
         try:
             return self._keeper.numbers[option]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             return self._keeper.number(key_of(option, self._names))
 
     def _numbered(self, options: tuple[Any, ...]) -> tuple[int, ...]:
@@ -319,7 +319,7 @@ class IBLAgent(Inspection):
             if self._names:
                 keys = tuple(map((type(options[0]) is dict and self._read) or tuple, options))
             menu = keeper.menus.get(keys) or keeper.menu_of(keys)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             menu = None
         if menu is None:
             if not options:

@@ -18,7 +18,7 @@ Nguyen, McDonald and Gonzalez (2023). Credit assignment: challenges and opportun
 developing human-like AI agents. arXiv:2307.08171.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +27,7 @@ from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.elementary import exp, log
 from iblgrid._compiled.jit import inlined
 
-Numbers: TypeAlias = Any  # a float, an array or, in a kernel, lanes
+type Numbers = Any  # a float, an array or, in a kernel, lanes
 
 
 def strength(ages: ArrayLike, decay: float) -> Numbers:

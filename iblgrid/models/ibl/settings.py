@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
+lazy import pyibl  # slow to import, as it brings Matplotlib
 
 from iblgrid._compiled.arrays import Array, zeros
 from iblgrid.bounds import Bounds
@@ -190,8 +191,6 @@ class IBL(Credited):
         )
 
     def _on_pyibl(self, space: Space, seed: np.random.SeedSequence) -> ReferenceIBL:
-        import pyibl  # slow to import, as it brings Matplotlib
-
         random.seed(seed.generate_state(4).tobytes())  # PyIBL draws from the global generator
         parameters = self.model_dump(include={"decay", "noise", "default_utility"})
         agent = partial(pyibl.Agent, temperature=self.tau, **parameters)

@@ -4,7 +4,7 @@ Partial matching and temporal-difference credit are None unless they are in use.
 takes one of them as an argument is then compiled without it.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from iblgrid.models.ibl.trail import give_credit, take_step
 from iblgrid.models.situations import forget_since, identify, take_key
 from iblgrid.worlds.percept import Percept
 
-Seat: TypeAlias = Any  # a CompiledIBL, whose module imports this one
+type Seat = Any  # a CompiledIBL, whose module imports this one
 
 # What a frozen seat had as its episode began: places in `Working.marks`.
 IS_MARKED, CLOCK, INSTANCES, TRACES, SITUATIONS, CONTEXTS = MARKS = range(6)

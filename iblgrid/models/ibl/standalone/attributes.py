@@ -87,7 +87,7 @@ class Similarity:
     def _is_ratio(self) -> bool:
         return self.function in (positive_linear_similarity, positive_quadratic_similarity)
 
-    def feature(self, value: Any, values: list[tuple["Similarity", Any]]) -> float | None:
+    def feature(self, value: Any, values: list[tuple[Similarity, Any]]) -> float | None:
         """The number that stands for a value: if need be, its place in `values`.
 
         None if the attribute's other values must now be numbered in that way too.

@@ -26,7 +26,7 @@ def finite(name: str, value: Any, error: type[IblgridError] = BadValue) -> float
     try:
         if math.isfinite(value) and abs(value) < 1e300:
             return float(value)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         pass
     raise error(f"{name}={value!r:.80} is not valid: it should be a finite number")
 

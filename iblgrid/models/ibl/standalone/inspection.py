@@ -150,7 +150,7 @@ class Inspection(Parameters):
             if self.noise_distribution and len(rows):
                 draws = self._draws(len(rows))
                 if self.fixed_noise:
-                    draws[:] = list(map(fixed.setdefault, _keys(rows), draws))
+                    draws[:] = list(map(fixed.setdefault, _keys(rows), draws, strict=False))
                 rows["activation"] = equations.activation(rows["activation"], self.noise, draws)
                 # Counted from one of them, equal outcomes blend to themselves exactly.
                 gains = rows["outcome"] - rows["outcome"][0]

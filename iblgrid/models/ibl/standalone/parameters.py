@@ -77,10 +77,10 @@ class Parameter:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, agent: "Parameters | None", owner: type) -> Any:
+    def __get__(self, agent: Parameters | None, owner: type) -> Any:
         return self if agent is None else agent._values[self.name]
 
-    def __set__(self, agent: "Parameters", value: Any) -> None:
+    def __set__(self, agent: Parameters, value: Any) -> None:
         agent._values[self.name] = CHECKS[self.name](self.name, value)
         agent._apply()
 
