@@ -111,6 +111,15 @@ def test_names_survive_each_encoding(encoding, name):
     assert contents(saved(table.to_csv(index=False), encoding=encoding)) == contents(table)
 
 
+@pytest.mark.parametrize("rows_before", [0, 20_000])
+def test_one_character_shows_that_a_file_is_utf_8(rows_before):
+    start = "participant,choice,outcome\n" + "someone,a,1\n" * rows_before
+    person = read_people(saved(start + "p,a,1\np,Ä,2\n"), {}, options=[*"aÄ"]).persons[0]
+    assert person.actions == ("a", "ä")
+    person = read_people(saved(start + "p,a,1\np,b,\N{MINUS SIGN}2\n"), {}).persons[0]
+    assert list(person.history.outcome) == [1, -2]
+
+
 def test_a_workbook_and_a_packed_file_read_as_the_clean_one():
     with pd.ExcelWriter("trials.xlsx") as book:
         pd.DataFrame({"about": ["A pilot"]}).to_excel(book, sheet_name="notes")

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import chardet
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from iblgrid.errors import IblgridError
 
@@ -24,7 +24,7 @@ MAX_ROWS = 10_000_000
 MAX_CELLS = 500_000_000
 HEADER_WITHIN = 50  # lines
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx")
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,9 @@ def _texts(path: Path, in_folder: bool) -> Iterator[tuple[str, str, str]]:
             several = len(sheets) > 1
             yield f"{path}, sheet {name}" if several else str(path), owner or name * several, text
         return
-    decoded = from_bytes(_content(path), cp_isolation=ENCODINGS, threshold=100).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    content = _content(path)
+    encoding = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None or "\0" in (text := content.decode(encoding)):
         raise IblgridError(f"{path} is not text; save it as CSV or as .xlsx")
     if not text or text.isspace():
         raise IblgridError(f"{path} is empty")
