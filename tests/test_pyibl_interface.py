@@ -1,9 +1,14 @@
 """`IBLAgent` is PyIBL's `Agent`: call for call with the noise fixed, and in whole models."""
 
+import copy
+import csv
 import io
 import math
 import random
 import warnings
+from collections import OrderedDict
+from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pyibl
@@ -332,10 +337,148 @@ def test_errors_are_of_the_types_that_a_pyibl_program_catches(call, kind, cause)
 def test_a_value_out_of_range_counts_as_the_nearer_end_with_a_warning():
     with warnings.catch_warnings(record=True, action="always") as caught:
         generalising(iblgrid.bounded_linear_similarity(0, 5)).choose([(7, "a")])
-    assert "counts as 5" in str(caught[0].message)
+    assert "counts as 5" in str(caught[-1].message)
 
 
 def test_instances_are_written_to_a_file():
     generalising(True).instances(file := io.StringIO(), pretty=False)
     assert file.getvalue().split() == ["size,kind,outcome,created,occurrences", '1,a,3.0,0,"(0,)"']
     assert IBLAgent().instances().empty
+
+
+BOTH = pytest.mark.parametrize("kind", [IBLAgent, pyibl.Agent], ids=["ours", "pyibl"])
+
+
+@BOTH
+def test_the_global_seed_repeats_a_script_whose_agents_all_differ(kind):
+    def participant():
+        agent, made = kind(default_utility=5), []
+        for trial in range(60):
+            made.append(agent.choose("ab"))
+            agent.respond(trial % 4)
+        return made
+
+    def script(seed):
+        random.seed(seed)
+        return participant(), participant()
+
+    assert script(1) == script(1) != script(2)
+    assert script(1)[0] != script(1)[1]
+
+
+@pytest.mark.parametrize("names", [["cue"], ["cue", "size"]])
+@pytest.mark.parametrize("mapping", [dict, OrderedDict, MappingProxyType])
+@pytest.mark.parametrize("first", [tuple, list, dict])
+def test_a_mapping_is_read_by_its_values_even_if_its_keys_are_an_option(names, mapping, first):
+    agent, other = IBLAgent(names), ["other"] * len(names)
+    for option, outcome in [(names, 1), (["none"] * len(names), 2), (other, 0)]:
+        agent.populate([option], outcome)
+    asked = mapping(dict.fromkeys(names, "none"))
+    beside = dict.fromkeys(names, "other") if first is dict else first(other)
+    for options in ([asked], [beside, asked], [asked, beside]):
+        assert agent.choose(options) is asked
+        assert agent.respond().expectation == 2
+    assert [len(row["occurrences"]) for row in agent.instances(None)] == [1, 4, 1]
+    assert agent.discrete_blend("_utility", asked)[0] == 2
+
+
+@BOTH
+@pytest.mark.parametrize("kept", [0, 1, 2])
+def test_a_delayed_response_outlives_its_copies_and_they_outlive_it(kind, kept):
+    agent = kind(default_utility=5, default_utility_populates=False)
+    agent.choose("a")
+    responses = [agent.respond()]
+    responses.append(copy.copy(responses[-1]))
+    responses.append(copy.copy(responses[-1]))
+    response = responses[kept]
+    del responses
+    agent.choose("b")
+    later = agent.respond()
+    assert (response.update(1), later.update(2)) == (5, 5)
+    del response, later
+    for option, value in [("a", 1), ("b", 2)]:
+        assert agent.choose(option, details=True)[1][0]["blended_value"] == value
+        agent.respond(value)
+
+
+@pytest.mark.parametrize("pretty", [True, False])
+def test_a_file_of_instances_holds_what_pyibls_does(pretty):
+    def cells(kind, trials):
+        agent = kind(["size", "note"], default_utility=0.5)
+        for _ in range(trials):
+            agent.choose([(1, "long " * 40 + "text")]), agent.respond(1 / 3)
+        if trials:
+            agent.populate([(None, "a, b"), (1e-9, "ü")], 1e-12)
+        agent.instances("instances.txt", pretty)
+        text = Path("instances.txt").read_text()
+        if pretty:  # without PyIBL's rules
+            return [word for word in text.split() if word.strip("+-|")]
+        return list(csv.reader(text.splitlines()))
+
+    for trials in (0, 150):
+        assert cells(IBLAgent, trials) == cells(pyibl.Agent, trials)
+
+
+@BOTH
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda kind: kind().choose(3),
+        lambda kind: kind().populate(3, 1),
+        lambda kind: kind().populate("a", 1, when="then"),
+        lambda kind: kind().choose([([1], 2)]),
+        lambda kind: kind().choose(len(each) for each in [1]),
+        lambda kind: kind(0.25),
+        lambda kind: kind(temperature="warm"),
+        lambda kind: kind().similarity(3, True),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_a_type_error(kind, call):
+    with pytest.raises(TypeError):
+        call(kind)
+
+
+@BOTH
+@pytest.mark.parametrize("value", [-1, 0.5, "yes"])
+def test_optimized_learning_is_a_switch_or_a_count(kind, value):
+    assert [kind(optimized_learning=v).optimized_learning for v in (None, True, 3)] == [0, 1, 3]
+    with pytest.raises(ValueError, match="optimized"):
+        kind(optimized_learning=value)
+
+
+@BOTH
+@pytest.mark.parametrize("parameters", [{"temperature": 1e7}, {"noise": 500, "temperature": 1e90}])
+def test_a_very_high_temperature_blends_evenly(kind, parameters):
+    agent = kind(**parameters)
+    for outcome in (0, 0, 0, 3):
+        agent.populate("a", outcome)
+    agent.choose("a")
+    assert agent.respond().expectation == pytest.approx(1.5)
+
+
+@BOTH
+def test_an_agent_without_attributes_has_one_called_decision(kind):
+    agent = kind(mismatch_penalty=1)
+    agent.similarity("_decision", lambda x, y: 0.5)
+    agent.populate([1], 7)
+    agent.details = True
+    agent.choose([2])
+    assert agent.details[0][0]["activations"][0]["similarities"] == {"_decision": 0.5}
+
+
+def test_a_default_utility_with_partial_matching_is_warned_of_at_the_users_line():
+    both = {"default_utility": 0, "mismatch_penalty": 0}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        IBLAgent(**both).noise = 1
+        for first, second in (both, reversed(both)):
+            setattr(IBLAgent(**{first: 0}), second, 0)
+    assert [each.filename for each in caught] == [__file__] * 3
+    assert str(caught[0].message).startswith("Setting a default_utility and using partial")
+
+
+@pytest.mark.filterwarnings("error")
+def test_numpys_small_floats_are_numbers_like_any_other():
+    agent, half = IBLAgent(noise=np.float32(0.5), mismatch_penalty=1), np.float32(0.5)
+    agent.similarity(function=iblgrid.positive_linear_similarity)
+    agent.observe(half, half)
+    assert agent.values([1]) == {1: 0.5}

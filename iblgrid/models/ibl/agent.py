@@ -1,6 +1,6 @@
 """`IBLAgent`: PyIBL's `Agent` on the studies' compiled memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -10,7 +10,14 @@ from iblgrid.models.ibl.standalone import calls
 from iblgrid.models.ibl.standalone.attributes import key_of
 from iblgrid.models.ibl.standalone.calls import LEARNED, MARK, RECORD, TIME
 from iblgrid.models.ibl.standalone.delayed import DelayedResponse
-from iblgrid.models.ibl.standalone.faults import BadCall, BadFunction, BadValue, finite, whole
+from iblgrid.models.ibl.standalone.faults import (
+    BadCall,
+    BadFunction,
+    BadType,
+    BadValue,
+    finite,
+    whole,
+)
 from iblgrid.models.ibl.standalone.inspection import Inspection
 from iblgrid.models.ibl.standalone.keeper import NO_MENU, Menu
 
@@ -51,7 +58,8 @@ class IBLAgent(Inspection):
     fixed_noise
         Whether an instance has the same noise for all the options of one decision.
     seed
-        A whole number that fixes the agent's random draws.
+        A whole number that fixes the agent's random draws. By default it is drawn from Python's
+        `random`, so call `random.seed` before you create the agent to make a script repeatable.
 
     Examples
     --------
@@ -90,7 +98,7 @@ class IBLAgent(Inspection):
             default_utility_populates=default_utility_populates,
             fixed_noise=fixed_noise,
         )
-        self._read = itemgetter(*self._names) if len(self._names) > 1 else None
+        self._read = itemgetter(*self._names) if self._names else None
         self._start()
 
     def _start(self) -> None:
@@ -140,7 +148,7 @@ class IBLAgent(Inspection):
         >>> agent.advance(10), agent.advance(target=25)
         (10, 25)
         """
-        time = self.time + whole("increment", increment or 0, 0, HORIZON)
+        time = self.time + whole("increment", 0 if increment is None else increment, 0, HORIZON)
         if target is not None:
             time = max(time, whole("target", target, self.time, HORIZON))
         self._keeper.move_on(time)
@@ -316,8 +324,12 @@ class IBLAgent(Inspection):
         """Put some options on the compiled menu."""
         keeper, keys = self._keeper, options
         try:  # the usual case, in few steps: options of one form, which have been met before
-            if self._names:
-                keys = tuple(map((type(options[0]) is dict and self._read) or tuple, options))
+            if self._read:  # an option of another form than the first must fail here
+                if (form := type(options[0])) is dict:
+                    values = map(self._read, options)
+                    keys = tuple(values if len(self._names) > 1 else zip(values))
+                elif form is list:
+                    keys = tuple(map(tuple, map(list.copy, options)))
             menu = keeper.menus.get(keys) or keeper.menu_of(keys)
         except LookupError, TypeError:
             menu = None
@@ -366,5 +378,7 @@ class IBLAgent(Inspection):
 def _listed(options: Any) -> tuple[Any, ...]:
     try:
         return tuple(options)
-    except TypeError as error:
-        raise BadValue(f"the options should be a list, not {options!r:.80}") from error
+    except TypeError:
+        if isinstance(options, Iterator):  # the fault is in the user's generator
+            raise
+        raise BadType(f"the options should be a list, not {options!r:.80}") from None

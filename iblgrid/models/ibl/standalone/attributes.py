@@ -13,10 +13,11 @@ from iblgrid.models.ibl.similarity import (
     positive_linear_similarity,
     positive_quadratic_similarity,
 )
-from iblgrid.models.ibl.standalone.faults import BadFunction, BadValue, failure
+from iblgrid.models.ibl.standalone.faults import BadFunction, BadType, BadValue, failure
 
 Key = Any  # an option itself or, if there are attributes, the tuple of their values
 Function = Callable[[Any, Any], float] | Literal[True]
+DECISION = "_decision"  # PyIBL's name for the only attribute of an agent that was given none
 
 
 def attribute_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -25,7 +26,7 @@ def attribute_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
         names = names.replace(",", " ").split()
     listed = tuple(names) if isinstance(names, Iterable) else () if names is None else (names,)
     if not all(isinstance(name, str) and name for name in listed) or len(set(listed)) < len(listed):
-        raise BadValue(f"attributes={names!r:.80} is not valid: it should be different names")
+        raise BadType(f"attributes={names!r:.80} is not valid: it should be different names")
     return listed
 
 
@@ -45,7 +46,7 @@ def key_of(option: Any, names: tuple[str, ...]) -> Key:
     try:
         hash(key)
     except TypeError:
-        raise BadValue(f"the option {option!r:.80} is not hashable: use tuples for lists") from None
+        raise BadType(f"the option {option!r:.80} is not hashable: use tuples for lists") from None
     if _holds_nan(key):
         raise BadValue(f"the option {option!r:.80} holds NaN, which matches nothing")
     return key
@@ -96,7 +97,7 @@ class Similarity:
         if self.is_compiled and (isinstance(function, Bounded) or self._is_ratio):
             if _is_real(value):
                 if not isinstance(function, Bounded):
-                    if 0 < value < 1e300:
+                    if 0 < float(value) < 1e300:
                         return float(value)
                 elif function.minimum <= value <= function.maximum:
                     return (float(value) - function.minimum) / (function.maximum - function.minimum)

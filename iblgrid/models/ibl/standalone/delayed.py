@@ -1,5 +1,7 @@
 """Feedback that comes later than its decision."""
 
+from typing import Self
+
 from iblgrid.models.ibl.standalone.calls import HELD, TIME, rewrite
 from iblgrid.models.ibl.standalone.faults import BadCall, finite
 from iblgrid.models.ibl.standalone.keeper import Keeper
@@ -28,6 +30,8 @@ class DelayedResponse:
     >>> response.outcome, response.is_resolved
     (5.0, False)
     """
+
+    _original: DelayedResponse | None = None  # of a copy
 
     def __init__(self, keeper: Keeper, option: int, expectation: float) -> None:
         self.expectation = self.outcome = expectation
@@ -59,5 +63,12 @@ class DelayedResponse:
         rewrite(keeper.address, self._ticket, self.outcome)
         return previous
 
+    def __copy__(self) -> Self:
+        # The copy keeps the original alive, so the ticket is released once, after both are gone.
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _original=self._original or self)
+        return twin
+
     def __del__(self) -> None:
-        self._released.append(self._ticket)
+        if self._original is None:
+            self._released.append(self._ticket)

@@ -14,19 +14,21 @@ class BadCall(IblgridError, RuntimeError):
     """A call that cannot be answered as things stand."""
 
 
-class BadName(IblgridError, TypeError):
-    """An agent's name that is no text."""
+class BadType(BadValue, TypeError):
+    """An argument of the wrong type. PyIBL raises either type of error for these."""
 
 
-class BadFunction(BadValue, BadCall):
-    """A user's function that failed. PyIBL documents one type for this and raises the other."""
+class BadFunction(BadType, BadCall):
+    """A user's function that failed. PyIBL raises any of the three types for this."""
 
 
 def finite(name: str, value: Any, error: type[IblgridError] = BadValue) -> float:
     try:
-        if math.isfinite(value) and abs(value) < 1e300:
-            return float(value)
-    except TypeError, OverflowError:
+        if math.isfinite(value) and abs(number := float(value)) < 1e300:
+            return number
+    except TypeError:
+        error = BadType if error is BadValue else error
+    except OverflowError:
         pass
     raise error(f"{name}={value!r:.80} is not valid: it should be a finite number")
 

@@ -2,7 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.random import random_below
 from iblgrid.errors import unknown
 from iblgrid.models.ibl import equations
-from iblgrid.models.ibl.standalone.attributes import key_of
+from iblgrid.models.ibl.standalone.attributes import DECISION, key_of
 from iblgrid.models.ibl.standalone.calls import LEARNED, OFFERED, TIME
 from iblgrid.models.ibl.standalone.faults import BadFunction, BadValue, finite
 from iblgrid.models.ibl.standalone.parameters import Parameters
@@ -52,7 +53,7 @@ class Inspection(Parameters):
         ]
         if file is None:
             return rows
-        _write(pd.DataFrame(rows), file, pretty)
+        _write(rows, file, pretty)
         return None
 
     def _frame(self) -> pd.DataFrame:
@@ -92,12 +93,12 @@ class Inspection(Parameters):
         >>> agent.discrete_blend("weather", {"sky": "grey"})
         ('rain', {'rain': 1.0})
         """
-        keeper, names = self._keeper, self._names or ("_decision",)
+        keeper, names = self._keeper, self._names or (DECISION,)
         if outcome_attribute not in (*names, UTILITY):
             raise BadValue(str(unknown("attribute", outcome_attribute, (*names, UTILITY))))
         asked = (*names, UTILITY).index(outcome_attribute)
-        if self._names and isinstance(conditions, dict):
-            conditions = conditions | {outcome_attribute: None}
+        if self._names and isinstance(conditions, Mapping):
+            conditions = {**conditions, outcome_attribute: None}
         wanted = keeper.parts(key_of(conditions, self._names))
         partial = [each for each in keeper.partial if each.place != asked]
         exact = set(range(len(names))) - {asked, *(each.place for each in partial)}
@@ -189,7 +190,7 @@ class Inspection(Parameters):
         for row, chance in zip(rows.tolist(), self._chances(rows), strict=True):
             _, option, outcome, base, lost, active = row
             life, parts = lives[option, outcome], keeper.parts(keeper.keys[option])
-            named = zip(self._names or ["_decision"], parts, strict=True)
+            named = zip(self._names or [DECISION], parts, strict=True)
             instance = {
                 "time": keeper.counts[TIME],
                 "name": f"{life.serial:04d}",
@@ -205,8 +206,7 @@ class Inspection(Parameters):
                 instance["mismatch"], instance["similarities"] = lost, {}
                 for each in keeper.partial:  # PyIBL shows a similarity after its weighting
                     alike = each.between(parts[each.place], wanted[each.place])
-                    name = each.name if self._names else "_decision"
-                    instance["similarities"][name] = 1 + (each.weight or 1) * (alike - 1)
+                    instance["similarities"][each.name] = 1 + (each.weight or 1) * (alike - 1)
             instances.append(instance | {"activation": active, "retrieval_probability": chance})
         shown = dict(zip(self._names or ["decision"], wanted, strict=True))
         return shown | {"activations": instances, "blended": keeper.state.values.item(place)}
@@ -216,8 +216,14 @@ def _keys(rows: Array) -> list[tuple[int, float]]:
     return list(zip(rows["option"].tolist(), rows["outcome"].tolist(), strict=True))
 
 
-def _write(table: pd.DataFrame, file: str | os.PathLike[str] | IO[str], pretty: bool) -> None:
-    if pretty:
-        table.to_string(file, index=False)
+def _write(rows: list[Any], file: str | os.PathLike[str] | IO[str], pretty: bool) -> None:
+    # As objects and then as text, since pandas would round numbers and shorten long tuples.
+    table, text = pd.DataFrame(rows, dtype=object), ""
+    if rows and pretty:
+        text = table.map(str).to_string(index=False) + "\n"
+    elif rows:
+        text = table.to_csv(index=False, lineterminator="\n")
+    if isinstance(file, str | os.PathLike):
+        Path(file).write_text(text)
     else:
-        table.to_csv(file, index=False)
+        file.write(text)

@@ -1,18 +1,24 @@
 """`IBLAgent`'s parameters, any of which can be assigned at any time."""
 
 import math
+import random
+import warnings
 from collections.abc import Callable, Iterable, MutableSequence
 from itertools import count
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
 from iblgrid.errors import unknown
+from iblgrid.models.ibl.decay import HORIZON
 from iblgrid.models.ibl.memory import COLDEST, SQRT2
-from iblgrid.models.ibl.standalone.attributes import Function, Similarity, attribute_names
+from iblgrid.models.ibl.standalone.attributes import DECISION, Function, Similarity, attribute_names
 from iblgrid.models.ibl.standalone.calls import POPULATE
-from iblgrid.models.ibl.standalone.faults import BadCall, BadName, BadValue, between, finite
+from iblgrid.models.ibl.standalone.faults import BadCall, BadType, BadValue, between, finite, whole
 from iblgrid.models.ibl.standalone.keeper import Keeper
+
+LARGEST = 1e100  # of a parameter, so that an activation over the lowest temperature is still finite
 
 _anonymous = count(1)
 
@@ -51,21 +57,25 @@ def _switch(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def _count(name: str, value: Any) -> int:
+    return bool(value) if _unset(value) or value is True else whole(name, value, 0, HORIZON)
+
+
 def _not_offered(name: str) -> NoReturn:
     raise BadCall(f"IBLAgent has no {name}: set details = True, and read the list in details")
 
 
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "noise": _scale(100),
+    "noise": _scale(LARGEST),
     "decay": _scale(20),
-    "temperature": _optional(COLDEST, 1000),
-    "mismatch_penalty": _optional(0, 1e100),
+    "temperature": _optional(COLDEST, LARGEST),
+    "mismatch_penalty": _optional(0, LARGEST),
     "default_utility": _utility,
     "default_utility_populates": _switch,
     "fixed_noise": _switch,
     "noise_distribution": _function,
     "details": _list,
-    "optimized_learning": lambda name, value: value,
+    "optimized_learning": _count,
     "trace": lambda name, value: _not_offered(name) if value else False,
     "aggregate_details": lambda name, value: _not_offered(name) if value else None,
 }
@@ -83,6 +93,8 @@ class Parameter:
     def __set__(self, agent: Parameters, value: Any) -> None:
         agent._values[self.name] = CHECKS[self.name](self.name, value)
         agent._apply()
+        if self.name in ("default_utility", "mismatch_penalty"):
+            agent._warn_of_default()
 
 
 class Parameters:
@@ -95,14 +107,15 @@ class Parameters:
     def __init__(self, attributes: Any, name: Any, seed: Any, **values: Any) -> None:
         self._names = attribute_names(attributes)
         if name is not None and not (isinstance(name, str) and name):
-            raise BadName(f"name={name!r:.80} is not valid: it should be some text")
+            raise BadType(f"name={name!r:.80} is not valid: it should be some text")
         if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
             raise BadValue(f"seed={seed!r} is not valid: it should be a whole number from 0")
         self._name = name or f"agent-{next(_anonymous)}"
         self._values = {name: check(name, values.get(name)) for name, check in CHECKS.items()}
         self._similarities: dict[str, Similarity] = {}
-        self._keeper = Keeper(seed, bool(self._names))
+        self._keeper = Keeper(random.getrandbits(128) if seed is None else seed, bool(self._names))
         self._apply()
+        self._warn_of_default()
 
     @property
     def name(self) -> str:
@@ -148,7 +161,7 @@ class Parameters:
         >>> agent.choose([{"size": 2}, {"size": 8}])  # neither has been seen before
         {'size': 8}
         """
-        known, names = self._names or ("decision",), attribute_names(attributes)
+        known, names = self._names or (DECISION,), attribute_names(attributes)
         if self._names and not names:
             raise BadValue(f"similarity needs some of the attributes {list(known)}")
         for name in set(names) - set(known):
@@ -170,6 +183,14 @@ class Parameters:
     def plot(self, *arguments: Any, **keywords: Any) -> NoReturn:
         """Not offered: collect `details`, and plot them."""
         _not_offered("plot")
+
+    def _warn_of_default(self) -> None:
+        if self.default_utility is not None and self.mismatch_penalty is not None:
+            warnings.warn(  # it begins as PyIBL's does, so that a script's filter still matches
+                "Setting a default_utility and using partial matching simultaneously is usually "
+                "ill-advised: an option gets the default only if nothing matches it even partly",
+                skip_file_prefixes=(str(Path(__file__).parents[1]),),
+            )
 
     def _apply(self) -> None:
         """Bring the compiled state into line with the parameters."""
