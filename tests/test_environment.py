@@ -111,3 +111,37 @@ def test_an_action_may_come_in_an_array():
     plain = repr(env.step({"agent_0": LEFT}))
     env.reset(seed=0)
     assert repr(env.step({"agent_0": np.array([LEFT])})) == plain
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"seat1.load": "team.npz"},
+        {"seat1": {"learner": "dqn"}},
+        {"seat1.lapse": 0.5},
+        {"load": "team.npz"},
+        {"learner": "random"},
+        {"team": "q,q,q,q"},
+        {"decay": 1},
+        {"lapse": 0.5},
+        {"random.frozen": True},
+        {"Novice_seat": 1},
+        {"remove_seat": 1},
+        {"trajectories": [3]},
+    ],
+    ids=str,
+)
+def test_a_setting_that_is_not_the_worlds_is_refused(settings):
+    with pytest.raises(iblgrid.IblgridError, match="only the settings of its world") as error:
+        iblgrid.parallel_env(**settings)
+    assert next(iter(settings)).lower() in str(error.value)
+
+
+def test_the_worlds_settings_are_taken_if_they_have_an_effect():
+    env = iblgrid.parallel_env(fov=3, seat1={"fov": 5}, agents=2)
+    assert env.observation_space("agent_1").shape == (2 + 2 * 5**2,)
+    late = {"world": "el-farol", "capacity": [3, 1], "change_at": [200]}
+    assert iblgrid.parallel_env(episodes=300, **late).settings.length == 300
+    for settings, cause in [({"episodes": 5}, "no effect"), ({"fow": 3}, "did you mean 'fov'")]:
+        with pytest.raises(iblgrid.IblgridError, match=cause):
+            iblgrid.parallel_env(**settings)

@@ -218,7 +218,7 @@ def test_a_run_that_is_resumed_from_a_checkpoint_is_the_same_run(settings):
 @pytest.mark.parametrize("settings", [{"credit": "td"}, {"mismatch_penalty": 20}])
 def test_it_learns_in_another_librarys_environment(settings):
     lake = pytest.importorskip("gymnasium").make("FrozenLake-v1", is_slippery=False)
-    options = {"default_utility": 1, "decay": 1, "credit_collisions": True} | settings
+    options = {"default_utility": 1, "decay": 1} | settings
     rewards = iblgrid.train(lake, episodes=400, seed=0, **options)["reward"]
     assert rewards[-100:].mean() > 0.1  # chance is below 0.02
 

@@ -7,6 +7,7 @@ Rewards: the world's outcomes, costs included.
 End: finishing terminates an agent, and the step limit truncates the rest.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,8 +17,12 @@ import numpy as np
 from iblgrid._compiled.arrays import Array
 from iblgrid._compiled.calls import Calls, Table, call, call_now
 from iblgrid._compiled.jit import kernel
+from iblgrid._compiled.methods import is_ours
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.study.design import Design
+from iblgrid.study.parts import flat
+from iblgrid.study.resolution import BY_SEAT, settings_of
+from iblgrid.worlds import USUAL_WORLD, WORLDS
 from iblgrid.worlds.base import World
 from iblgrid.worlds.grid import GridWorld
 from iblgrid.worlds.maps import FLOOR, WALL
@@ -50,7 +55,8 @@ def parallel_env(
     render_mode
         How `render` shows a grid: as pixels ("rgb_array"), as text ("ansi"), or printed ("human").
     **settings
-        The `world`, by name or as a class of your own, and that world's settings.
+        The `world`, by name or as a class of your own, and that world's settings. Any other
+        setting, such as a learner's or `load`, is refused.
 
     Examples
     --------
@@ -59,8 +65,24 @@ def parallel_env(
     >>> actions = {agent: env.action_space(agent).sample() for agent in env.agents}
     >>> observations, rewards, terminations, truncations, infos = env.step(actions)
     """
+    settings = flat(settings)
+    kind = World.named("world", settings.get("world", USUAL_WORLD), WORLDS)
+    own = settings_of(kind)
+    for name in settings:
+        by_seat = re.fullmatch(r"seat\d+\.(.+)", name)
+        if not (by_seat[1] + BY_SEAT in kind.model_fields if by_seat else name in ("world", *own)):
+            fault = unknown("setting", name, own)
+            raise IblgridError(f"an environment takes only the settings of its world: {fault}")
     (condition,) = Design(settings={"learner": "random"} | settings).on(map).conditions()
-    return GridEnv(condition.world, condition.maps[0], render_mode)
+    world = condition.world
+    # A user's world may read it, and a built-in one needs it for a schedule.
+    if (
+        "episodes" in settings
+        and is_ours(kind)
+        and not any(getattr(world, name) for name in world.scheduled())
+    ):
+        raise IblgridError("episodes would have no effect: each reset starts another episode")
+    return GridEnv(world, condition.maps[0], render_mode)
 
 
 class GridEnv(ParallelEnv):

@@ -1,7 +1,5 @@
 """From an environment's observation to a percept: a situation, and features for a network."""
 
-import copy
-import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,50 +20,51 @@ class Encoder:
     def __init__(self, space: Any, situation: Callable[[Any], Any] | None) -> None:
         self.space, self.situation = space, situation
         self.is_number = situation is None and isinstance(space, spaces.Discrete)
-        example = copy.deepcopy(space).sample()
-        self.key_size, self.feature_count = len(self._key(example)), len(self._features(example))
-        if not 0 < self.key_size <= MOST_NUMBERS:
+        self.texts: dict[str, int] = {}
+
+    def sizes(self, observation: Any) -> tuple[int, int]:
+        """Of a situation and of the features. Every later observation must give the same."""
+        size = len(self._situation(observation))
+        if not 0 < size <= MOST_NUMBERS:
             raise RunFailed(
-                f"an observation has {self.key_size:,} numbers, and the limit is {MOST_NUMBERS:,}; "
+                f"an observation has {size:,} numbers, and the limit is {MOST_NUMBERS:,}; "
                 "give a function `situation` that sums it up"
             )
+        return size, size if self.situation else len(_coded(self.space, observation))
 
-    def _key(self, observation: Any) -> Array:
-        return _numbers(self.situation(observation) if self.situation else observation)
-
-    def _features(self, observation: Any) -> Array:
-        return self._key(observation) if self.situation else _coded(self.space, observation)
-
-    def write(self, observation: Any, percept: Percept) -> None:
+    def write(self, observation: Any, percept: Percept) -> bool:
+        """Fill in a percept. False if its key cannot hold the situation exactly."""
         key, frame = percept.key, percept.frame
+        summary = self._situation(observation) if self.situation else None
         if len(frame):
-            frame.view(np.float32)[:] = self._sized(self._features(observation), self.feature_count)
-        if self.is_number and len(key):
+            features = _coded(self.space, observation) if summary is None else summary
+            frame.view(np.float32)[:] = _sized(features, percept.optics.features)
+        if not (isinstance(key, np.ndarray) and len(key)):
+            return True
+        if self.is_number:
             key[0] = observation
-        elif len(key):
-            numbers = self._sized(self._key(observation), self.key_size)
-            key[:] = numbers.clip(-(2**31), 2**31 - 1)
-            # A table would meet each such situation once, and so learn nothing.
-            if not len(frame) and (key != numbers).any():
-                raise RunFailed(
-                    "IBL and Q-learning tell situations apart by whole numbers, and these "
-                    "observations have fractions; give a function `situation` that bins them"
-                )
+            return True
+        numbers = _sized(self._numbers(observation) if summary is None else summary, len(key))
+        key[:] = numbers.clip(-(2**31), 2**31 - 1)
+        return bool((key == numbers).all())
 
-    def _sized(self, numbers: Array, size: int) -> Array:
-        if len(numbers) != size or not np.isfinite(numbers).all():
-            raise RunFailed(f"every situation must be {size} finite numbers, not {numbers!s:.80}")
-        return numbers
+    def _situation(self, observation: Any) -> Array:
+        return self._numbers(self.situation(observation) if self.situation else observation)
+
+    def _numbers(self, value: Any) -> Array:
+        """All the numbers in an observation. Texts are numbered as they are met."""
+        if isinstance(value, str):
+            return np.array([self.texts.setdefault(value, len(self.texts))], float)
+        if isinstance(value, Mapping | tuple | list):
+            parts = [value[name] for name in sorted(value)] if isinstance(value, Mapping) else value
+            return np.concatenate([np.zeros(0), *map(self._numbers, parts)])
+        return np.asarray(value, float).ravel()
 
 
-def _numbers(value: Any) -> Array:
-    """All the numbers in an observation. Text counts as one."""
-    if isinstance(value, str):
-        return np.array([zlib.crc32(value.encode()) >> 8], float)
-    if isinstance(value, Mapping | tuple | list):
-        parts = [value[name] for name in sorted(value)] if isinstance(value, Mapping) else value
-        return np.concatenate([np.zeros(0), *map(_numbers, parts)])
-    return np.asarray(value, float).ravel()
+def _sized(numbers: Array, size: int) -> Array:
+    if len(numbers) != size or not np.isfinite(numbers).all():
+        raise RunFailed(f"every situation must be {size} finite numbers, not {numbers!s:.80}")
+    return numbers
 
 
 def _coded(space: Any, value: Any) -> Array:

@@ -3,34 +3,33 @@
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from iblgrid._compiled.calls import Calls, call_now
 from iblgrid.adapters.foreign import Foreign, as_foreign
-from iblgrid.adapters.observations import Encoder
-from iblgrid.errors import IblgridError, RunFailed, users_code
+from iblgrid.adapters.player import Player
+from iblgrid.errors import IblgridError, users_code
 from iblgrid.models.base import Engine, Learner
-from iblgrid.models.calls import ACT, END_EPISODE, LEARN, add_seat
+from iblgrid.models.habit import Habitual
+from iblgrid.models.ibl.settings import IBL, Credited
+from iblgrid.models.q import QLearning
 from iblgrid.study.condition import Run
 from iblgrid.study.design import Design
 from iblgrid.study.lineup import Lineup
-from iblgrid.study.simulation import BATCH_STEPS, guarded
+from iblgrid.study.parts import flat
+from iblgrid.study.simulation import guarded
 from iblgrid.worlds.base import MAX_STEPS, World
-from iblgrid.worlds.percept import (
-    ACTION,
-    EVENT,
-    FINISHED,
-    IDLE,
-    MOVED,
-    OUTCOME,
-    SCORED,
-    Optics,
-    Percept,
-    Space,
-)
+from iblgrid.worlds.percept import Optics, Space
 
 COLUMNS = ["episode", "agent", "reward", "steps", "terminated"]
+NOT_SETTINGS = {"world", "map", "agents", "frozen", *Lineup.model_fields}
+# An environment gives these settings nothing to act on: it has no such thing as is named here.
+IDLE: dict[str, tuple[tuple[type[Learner], ...], str]] = {
+    "state": ((IBL, QLearning), "rooms"),
+    "generalise": ((IBL,), "cells"),
+    "view_weight": ((IBL,), "cells"),
+    "credit_collisions": ((Credited,), "collisions"),
+    "forgone_weight": ((QLearning,), "forgone outcomes"),
+}
 
 
 class Environment(World):
@@ -43,67 +42,6 @@ class Environment(World):
 
     def space(self, number: int) -> Space:
         return Space(1, self.max_steps, (1, 1), Optics(features=1))
-
-
-class Player:
-    """One seat, and its share of the present episode."""
-
-    def __init__(self, run: Run, number: int, encoder: Encoder, actions: Any) -> None:
-        self.learner: Learner = run.condition.seats[number]
-        self.encoder, self.first_action = encoder, int(actions.start)
-        sizes, optics = (encoder.key_size,) * 2, Optics(features=encoder.feature_count)
-        self.space = Space(
-            int(actions.n), run.condition.world.max_steps, sizes, optics, masked=True
-        )
-        self.percept = Percept.blank(self.space, self.learner.sight, number)
-        self.seat = self.learner.seat(self.space, run.seat_seed(number), run.engine)
-        self.lapses = np.random.default_rng(run.seat_seed(number, "lapses"))
-        self.calls, self.room = Calls(), 0
-        self.reward, self.steps, self.waiting = 0.0, 0, False
-
-    def begin(self) -> None:
-        if self.room < self.space.max_steps:
-            self.calls.write_back()
-            self.room = self.space.max_steps + BATCH_STEPS
-            self.seat, self.calls = self.seat.prepared(self.room), Calls()
-            add_seat(self.calls, self.seat, self.percept)
-        self.reward, self.steps, self.waiting = 0.0, 0, False
-        self.percept.latest[EVENT:] = IDLE
-
-    def see(self, observation: Any, mask: Any, reward: float, terminated: bool) -> None:
-        """Take in an observation, and learn from the action that led to it, if one did."""
-        percept, latest = self.percept, self.percept.latest
-        self.encoder.write(observation, percept)
-        if mask is not None and not terminated:
-            percept.offered[:] = mask
-        self.reward += reward
-        if self.waiting:
-            if not abs(reward) < 1e15:
-                raise RunFailed(f"the environment gave the reward {reward}")
-            # A gain, or the end of the episode, is what credit is passed back from.
-            latest[EVENT] = SCORED if reward > 0 or terminated else MOVED
-            latest[OUTCOME], latest[FINISHED], self.waiting = reward, terminated, False
-            self.call(LEARN, 0)
-
-    def act(self) -> int:
-        action, offered = self.call(ACT, self.space.actions), self.percept.offered
-        if self.learner.lapse and self.lapses.random() < self.learner.lapse:
-            action = int(self.lapses.choice(self.percept.options))
-        if not offered[action]:
-            raise RunFailed(f"{self.learner.name} chose {action}, which is not in percept.options")
-        self.percept.latest[ACTION], self.waiting = action, True
-        self.steps += 1
-        return action + self.first_action
-
-    def end(self) -> None:
-        self.call(END_EPISODE, 0)
-        self.room -= self.steps
-
-    def call(self, row: int, number: int) -> int:
-        try:
-            return call_now(self.calls.rows, row, number)
-        except Exception as error:
-            raise self.calls.blamed(error) from error.__cause__
 
 
 def train(
@@ -131,16 +69,17 @@ def train(
         How many episodes to play.
     situation
         A function that turns an observation into a number or a tuple of numbers, which the
-        models see in its place. IBL and Q-learning need whole numbers.
+        models see in its place. IBL, Q-learning and `percept.situation` need whole numbers.
     max_steps
         The number of actions per agent after which an episode is cut off. The default is the
-        environment's own limit or, if it states none, 10,000.
+        environment's own limit, which it cannot exceed, or 10,000 if there is none.
     seed
         The seed of the models and of the environment's first reset.
     engine
         "compiled" is the fast one. "reference" runs the same models on PyIBL and PyTorch.
     **settings
         The agents' settings, as in a design, such as `noise=0.1` or `team=["ibl", "q"]`.
+        One that would have no effect is refused.
 
     Returns
     -------
@@ -155,27 +94,55 @@ def train(
     """
     foreign = as_foreign(env)
     names = foreign.agents
-    for name in settings.keys() & {"world", "agents", "frozen", *Lineup.model_fields}:
-        raise IblgridError(f"{name} is not a setting of `train`")
+    for name in flat(settings):
+        if name.rpartition(".")[2] in NOT_SETTINGS:
+            raise IblgridError(f"{name} is not a setting of `train`")
+    if situation is not None and not callable(situation):
+        raise IblgridError(f"situation={situation!r:.60} is not valid: it should be a function")
     limit = min(foreign.max_steps or MAX_STEPS, MAX_STEPS) if max_steps is None else max_steps
     world = {"world": Environment, "agents": len(names), "episodes": episodes, "max_steps": limit}
     chosen = {} if learner is None else {"learner": learner}
     design = Design(seed=seed, engine=engine, settings=world | chosen | settings)
     (condition,) = design.conditions()
+    _require_used(condition.seats, engine)
+    if max_steps is not None and condition.world.max_steps > (foreign.max_steps or MAX_STEPS):
+        raise IblgridError(
+            f"max_steps={max_steps} would have no effect, since the environment stops at "
+            f"{foreign.max_steps}; give max_episode_steps={max_steps} to gymnasium.make"
+        )
     run = Run(condition, 0, 0, design.seed, engine)
     with users_code(), guarded(run):
         players = {
-            name: Player(
-                run, number, Encoder(foreign.observations(name), situation), foreign.actions(name)
-            )
+            name: Player(run, number, name, foreign.spaces(name), situation)
             for number, name in enumerate(names)
         }
         rows = []
         for episode in range(condition.world.episodes):
             rows += _episode(foreign, players, episode, None if episode else design.seed)
         for player in players.values():
-            player.seat.prepared(0)  # in which a failed seat says so
+            if player.seat is not None:
+                player.seat.prepared(0)  # in which a failed seat says so
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _require_used(seats: tuple[Learner, ...], engine: Engine) -> None:
+    """Refuse what would take effect in a study or a fit, but does not here."""
+
+    def takers(name: str) -> list[Learner]:
+        return [seat for seat in seats if name in seat.model_dump(exclude_defaults=True)]
+
+    for name, (kinds, lacking) in IDLE.items():
+        if (given := takers(name)) and all(isinstance(seat, kinds) for seat in given):
+            raise IblgridError(f"{name} would have no effect: `train` knows of no {lacking}")
+    given = takers("draws")
+    if given and all(
+        isinstance(s, IBL) and not (isinstance(s, Habitual) and s.noise) for s in given
+    ):
+        raise IblgridError("draws would have no effect: this model uses it only in a fit")
+    if engine == "reference" and all(
+        s.is_compiled(engine) == s.is_compiled("compiled") for s in seats
+    ):
+        raise IblgridError("engine='reference' would have no effect: it is for ibl and dqn only")
 
 
 def _episode(
@@ -187,5 +154,5 @@ def _episode(
     rows = []
     for name, player in players.items():
         player.end()
-        rows.append((episode, name, player.reward, player.steps, player.percept.finished))
+        rows.append((episode, name, player.reward, player.steps, player.terminated))
     return rows
