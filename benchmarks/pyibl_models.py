@@ -17,6 +17,10 @@ from iblgrid.study.simulation import Simulation
 
 NAMES = ["reward", "penalty", "risk"]
 LEVELS = 9
+MOVES = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+# How alike each pair of 40 items is, from their places on a line.
+PLACES = np.random.default_rng(0).random(40)
+RATINGS = 1 - abs(PLACES[:, None] - PLACES)
 
 
 def alike(x: Any, y: Any) -> Any:
@@ -83,6 +87,86 @@ def continuous(kind: Any, trials: int, resets: int) -> Callable[[], None]:
     return play
 
 
+# Five short scripts as a new user would write them. Each is one participant, with a new agent.
+
+
+def bandit(kind: Any) -> None:
+    agent = kind(default_utility=5)
+    for _ in range(25):
+        choice = agent.choose(["safe", "risky"])
+        agent.respond(3 if choice == "safe" else 4 if random.random() < 0.8 else 0)
+
+
+def with_details(kind: Any) -> None:
+    agent, log = kind(default_utility=5), []
+    for _ in range(100):
+        choice, details = agent.choose(["safe", "risky"], details=True)
+        log.append({option["choice"]: option["blended_value"] for option in details})
+        agent.respond(3 if choice == "safe" else 4 if random.random() < 0.8 else 0)
+
+
+def small_grid(kind: Any) -> None:
+    """From one corner of a 5 x 5 grid to the other. Arriving rewrites each step's outcome."""
+    agent = kind(default_utility=0.5)
+    for _ in range(30):
+        x, y, responses = 0, 0, list[Any]()
+        while (x, y) != (4, 4) and len(responses) < 40:
+            *_, move = agent.choose([(x, y, move) for move in MOVES])
+            responses.append(agent.respond())
+            dx, dy = MOVES[move]
+            x, y = min(max(x + dx, 0), 4), min(max(y + dy, 0), 4)
+        for response in responses:
+            response.update(1 if (x, y) == (4, 4) else 0)
+
+
+def continuous_cue(kind: Any) -> None:
+    """Whether to accept an offer, which is likelier to pay if its quality is high."""
+    agent = kind(["action", "quality"], mismatch_penalty=5)
+    agent.similarity(["quality"], lambda x, y: 1 - abs(x - y))
+    agent.populate([{"action": action, "quality": 0.5} for action in ("accept", "reject")], 2)
+    for _ in range(100):
+        quality = random.random()
+        choice = agent.choose([{"action": a, "quality": quality} for a in ("accept", "reject")])
+        agent.respond(0 if choice["action"] == "reject" else 1 if random.random() < quality else -1)
+
+
+def rated_similarity(kind: Any) -> None:
+    """Whether an email is phishing, from three features whose likeness is in a table."""
+    features = ["sender", "subject", "body"]
+    agent = kind([*features, "answer"], mismatch_penalty=2.5)
+    agent.similarity(features, lambda x, y: RATINGS[x, y])
+    agent.populate([dict.fromkeys(features, 0) | {"answer": answer} for answer in (True, False)], 2)
+    for _ in range(60):
+        email = {feature: random.randrange(len(RATINGS)) for feature in features}
+        choice = agent.choose([email | {"answer": answer} for answer in (True, False)])
+        agent.respond(1 if choice["answer"] == (sum(email.values()) > 1.5 * len(RATINGS)) else -1)
+
+
+def per_participant(script: Callable[[Any], None], kind: Any, people: int, repeats: int) -> float:
+    """Seconds, including the creation of the agent."""
+
+    def play() -> None:
+        random.seed(0)
+        for _ in range(people):
+            script(kind)
+
+    script(kind)  # which compiles
+    return seconds(play, repeats) / people
+
+
+def ordinary_scripts() -> Iterator[Row]:
+    for title, script, people, floor, goal in (
+        ("25 trials of a bandit", bandit, 100, 20, 50),
+        ("100 trials with `details=True`", with_details, 20, 6, 20),
+        ("30 episodes in a grid, with delayed responses", small_grid, 5, 35, 100),
+        ("100 trials with a new attribute value each", continuous_cue, 10, 25, 60),
+        ("60 trials with similarities from a matrix", rated_similarity, 10, 15, 30),
+    ):
+        theirs = per_participant(script, pyibl.Agent, people, 3)
+        own = per_participant(script, iblgrid.IBLAgent, people, 5)
+        yield against(f"A new agent for {title}, against PyIBL", theirs, own, floor, goal)
+
+
 def seat(engine: str, repeats: int, **settings: Any) -> float:
     """Seconds per decision of a team in the target world."""
     decisions(Simulation(one_run(0, engine, **settings | {"episodes": 1})))  # which compiles
@@ -91,6 +175,7 @@ def seat(engine: str, repeats: int, **settings: Any) -> float:
 
 
 def measure() -> Iterator[Row]:
+    yield from ordinary_scripts()
     ours = partial(iblgrid.IBLAgent, seed=0)
     for title, script, trials, resets, floor, goal in (
         ("Partial matching, 100 trials per reset", targets, 100, 30, 60, 150),
