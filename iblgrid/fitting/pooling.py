@@ -22,6 +22,7 @@ ROUNDS = ((80, 60), (300, 400), (1000, 500), (3000, 600))
 # Sampling goes on while an estimate rests on fewer effective draws than the aim. With the least,
 # its error is a twentieth of its interval's width.
 AIM, LEAST = 50, 25
+EVIDENCE_ERROR = 0.2  # the greatest standard error of a person's log-evidence
 Row = dict[str, Any]
 Results = Callable[[str, Callable[[Any], Row], Sequence[Any]], list[Row]]
 
@@ -78,6 +79,10 @@ class Pool:
         return self.posterior.person_worth >= LEAST
 
     @property
+    def evidence_converged(self) -> Array:
+        return self.posterior.evidence_variance.sum(axis=1) <= EVIDENCE_ERROR**2
+
+    @property
     def converged(self) -> bool:
         """A population hardly depends on one person in twenty."""
         enough = self.posterior.worth >= LEAST
@@ -88,7 +93,10 @@ class Pool:
         size, due = len(self.scale.bounds), np.arange(len(self.persons))
         guess = self.posterior.guess if number else (np.zeros(size), np.ones(size))
         if number > 1:
-            due = due[np.minimum(self.posterior.person_worth, self.posterior.worth) < AIM]
+            short = np.minimum(self.posterior.person_worth, self.posterior.worth) < AIM
+            # A rough evidence may be due to other people's samples.
+            rough = self.posterior.evidence_variance[~self.evidence_converged, :-1]
+            due = due[short | (rough > EVIDENCE_ERROR**2 / len(due)).any(axis=0)]
         if number == len(ROUNDS) - 1:  # which would take minutes per person, for little gain
             decisions = np.array([len(person.history.edge) for person in self.persons])
             due = due[decisions[due] < MANY_DECISIONS]
@@ -122,7 +130,8 @@ def pooled(
             if bounds := {name: shared[name] for name in shared if name in met}:
                 scale = Scale(bounds)
                 hints = [scale.scores(best[model.name, person.name]) for person in persons]
-                key = digest(model.key, repr(bounds), [person.digest for person in persons], seed)
+                whose = [person.digest for person in persons]
+                key = digest(model.key, repr(bounds), whose, seed, Population._fields)
                 pools.append(Pool(model, group, scale, persons, hints, key))
     for number, (_, wanted) in enumerate(ROUNDS):
         active = [(pool, orders) for pool in pools if (orders := pool.orders(number))]

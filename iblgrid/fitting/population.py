@@ -84,9 +84,16 @@ def likelihood_sample(
         batch=max(wanted // 2, 32 * len(mean)),
         most=wanted * 8 * (len(mean) + 1),
     )
-    kept, copies = np.unique(resampled(log_weights, 3 * wanted, rng), return_counts=True)
-    shares = logsumexp(log_weights) + np.log(copies / copies.sum())
+    # Some are kept whatever their weight: a narrower population may rest on the poor ones.
+    kept, stands_for = _thinned(softmax(log_weights) + 0.15 / len(points), 3 * wanted, rng)
+    shares = log_weights[kept] + np.log(stands_for)
     return Sample(points[kept], shares - _log_normal(points[kept], mean, spread))
+
+
+def _thinned(importance: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The places of at most so many points, and how many points each then stands for."""
+    kept, copies = np.unique(resampled(importance, count, rng), return_counts=True)
+    return kept, copies / count * importance.sum() / importance[kept]
 
 
 class Population(NamedTuple):
@@ -98,6 +105,9 @@ class Population(NamedTuple):
     estimates: Array  # by person, quantile and parameter
     person_worth: Array  # the effective number of each person's draws
     evidence: Array  # by person: the log-probability of their choices, given the others' choices
+    # The sampling variance of a person's evidence, by its source: each person's sample, and last
+    # the draws of the population.
+    evidence_variance: Array
 
     @property
     def guess(self) -> tuple[Array, Array]:
@@ -109,7 +119,11 @@ class Population(NamedTuple):
 def population(
     scale: Scale, people: Sequence[Sample], wanted: int, rng: np.random.Generator
 ) -> Population:
-    """The posterior of a population, with each person integrated out over their sample."""
+    """The posterior of a population, with each person integrated out over their sample.
+
+    A person's evidence is the probability of everyone's choices over that of the others' alone.
+    Without an outlier the population lies elsewhere, so each such posterior is sampled as well.
+    """
     size = len(scale.bounds)
     # A log density is linear in these, so that many populations take one matrix product.
     features = [np.c_[p, p**2, logs - logs.max(), np.ones(len(p))] for p, logs in people]
@@ -125,10 +139,12 @@ def population(
         total = weights.sum(axis=1, keepdims=True)
         return weights / total, (top + np.log(total))[:, 0]
 
-    def log_posterior(populations: Array) -> Array:
+    def log_posteriors(populations: Array) -> Array:
+        """Given everyone, and then without each person in turn."""
         prior = _log_normal(populations[:, :size], 0, 1)
         prior += _log_normal(populations[:, size:], np.log(TYPICAL_SPREAD), SPREAD_DOUBT)
-        return prior + sum(joint(person, populations)[1] for person in features)
+        each = np.array([joint(person, populations)[1] for person in features])
+        return prior + each.sum(axis=0) - np.pad(each, [(1, 0), (0, 0)])
 
     mode = np.zeros(2 * size)
     for _ in range(60):  # of expectation-maximisation, with the prior as two more people
@@ -139,26 +155,38 @@ def population(
     # That would be the uncertainty if each person's parameters were known.
     least = np.diag(np.r_[np.exp(2 * mode[size:]), np.full(size, 0.5)] / len(people))
     starts = [Cloud(mode, times * least) for times in (6, 2)]
-    drawn = sample(log_posterior, starts, rng, wanted=wanted, batch=50 * size, most=60 * wanted)
-    draws = drawn.points[rng.permutation(resampled(drawn.log_weights, POPULATION_DRAWS, rng))]
-    estimates, worth, evidence, roughness = [], [], [], 0.0
-    for person, (points, log_weights) in zip(features, people, strict=True):
-        weights, logs = joint(person, draws)
+    aims = np.r_[wanted, np.full(len(people), wanted / 4)]
+    drawn = sample(log_posteriors, starts, rng, wanted=aims, batch=50 * size, most=120 * wanted)
+    totals, shares = logsumexp(drawn.log_weights, axis=1), softmax(drawn.log_weights, axis=1)
+    draws = drawn.points[rng.permutation(resampled(shares[0], POPULATION_DRAWS, rng))]
+    kept, stands_for = _thinned(shares.max(axis=0), POPULATION_DRAWS, rng)
+    thinned = shares[:, kept] * stands_for
+    thinned = (thinned / thinned.sum(axis=1, keepdims=True)).astype(np.float32)
+    estimates, worth, variance, roughness = [], [], [], 0.0
+    for place, (person, (points, _)) in enumerate(zip(features, people, strict=True)):
+        weights = joint(person, draws)[0]
         # Chance in a person's sample tilts the log posterior by this variance over the draws.
         roughness += float(weights.var(axis=0).sum())
         weights = weights.mean(axis=0, dtype=float)
         estimates.append([_quantiles(values, weights) for values in scale.values(points).T])
         worth.append(effective_size(weights))
-        # The harmonic mean takes this person back out of the posterior.
-        evidence.append(log_weights.max() + np.log(len(logs)) - logsumexp(-logs))
+        under_each = thinned @ joint(person, drawn.points[kept])[0]
+        under_each[1 + place] = 0  # the posterior without this person has no use for their sample
+        variance.append(_ratio_variance(under_each))
     return Population(
         means=draws[:, :size],
         spreads=np.exp(draws[:, size:]),
-        worth=1 / float(1 / effective_size(softmax(drawn.log_weights)) + roughness / (2 * size)),
+        worth=1 / float(1 / effective_size(shares[0]) + roughness / (2 * size)),
         estimates=np.transpose(estimates, (0, 2, 1)),
         person_worth=np.array(worth),
-        evidence=np.array(evidence),
+        evidence=[person.log_weights.max() for person in people] + totals[0] - totals[1:],
+        evidence_variance=np.transpose([*variance, _ratio_variance(shares)]),
     )
+
+
+def _ratio_variance(shares: Array) -> Array:
+    """Of the log of the first integral over each other one, from the points' shares in them."""
+    return ((shares[0] - shares[1:]) ** 2).sum(axis=1)
 
 
 def _quantiles(values: Array, weights: Array) -> Array:

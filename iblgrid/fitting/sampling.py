@@ -33,9 +33,9 @@ def effective_size(weights: Array) -> Array:
     return weights.sum(axis=-1) ** 2 / (weights**2).sum(axis=-1)
 
 
-def resampled(log_weights: Array, count: int, rng: np.random.Generator) -> Array:
+def resampled(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """The places of so many equally weighted points, by systematic resampling."""
-    ladder = softmax(log_weights).cumsum()
+    ladder = weights.cumsum()
     return np.searchsorted(ladder / ladder[-1], (rng.random() + np.arange(count)) / count)
 
 
@@ -44,15 +44,17 @@ def sample(
     starts: Sequence[Cloud],
     rng: np.random.Generator,
     *,
-    wanted: float,
+    wanted: float | Array,
     batch: int,
     most: int,
 ) -> Sample:
     """Draw until the points are worth `wanted` independent ones, or there are `most` of them.
 
     The first of the starts should cover the whole density: every batch draws a little from it.
+    Several densities, at [density, point], share all the points. Each has its own row of weights,
+    and each batch is aimed at the first one that is short of what is `wanted` for it.
     """
-    points, logs, proposed = np.empty((0, len(starts[0].centre))), np.empty(0), np.empty(0)
+    points, logs, proposed = np.empty((0, len(starts[0].centre))), [], np.empty(0)
     clouds, shares = list(starts), np.full(len(starts), 1 / len(starts))
     used: list[_Mixture] = []
     while True:
@@ -60,11 +62,13 @@ def sample(
         new = mixture.draw(rng)
         of_new = np.logaddexp.reduce([earlier.log_density(new) for earlier in used])
         proposed = np.r_[np.logaddexp(proposed, mixture.log_density(points)), of_new]
-        points, logs = np.r_[points, new], np.r_[logs, log_density(new)]
-        log_weights = logs - proposed
-        if effective_size(softmax(log_weights)) >= wanted or len(points) >= most:
+        points = np.r_[points, new]
+        logs.append(log_density(new))
+        log_weights = np.hstack(logs) - proposed
+        short = effective_size(softmax(log_weights, axis=-1)) < wanted
+        if not short.any() or len(points) >= most:
             return Sample(points, log_weights)
-        clouds, shares = clusters(Sample(points, log_weights), rng)
+        clouds, shares = clusters(Sample(points, np.atleast_2d(log_weights)[short.argmax()]), rng)
         clouds, shares = [starts[0], *clouds], np.r_[0.05, 0.95 * shares]
 
 
