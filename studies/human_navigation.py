@@ -166,7 +166,8 @@ def main(
         )
         fits = fit(moves, out, models=MODELS, pool=pool, recover=recover, figures=figures)
         played, stages = contest(mazes, moves["participant"].nunique())
-        table = pd.concat([fits.table("curves").query("player == 'people'"), played])
+        people = fits.table("curves").query("player == 'people'")
+        table = pd.concat([people[played.columns], played])
         for name, own in {"agents": table, "agents_by_stage": stages}.items():
             with Folder(out, Setup).adding_table(name) as path:
                 write_csv(own, path)

@@ -16,7 +16,7 @@ from iblgrid import IblgridError
 from iblgrid.fitting.estimates import NOISY, SMOOTH, estimate
 from iblgrid.fitting.likelihood import Likelihood
 from iblgrid.fitting.models import candidate
-from iblgrid.fitting.orders import Order, carry_out
+from iblgrid.fitting.orders import Order, carry_out, counted
 from iblgrid.fitting.people import read_people
 from iblgrid.fitting.search import Best, search
 from iblgrid.models.ibl.settings import IBL
@@ -312,7 +312,7 @@ def test_held_out_problems_do_not_reach_the_fit_that_predicts_them():
     whole = carry_out(Order(people.persons[0], candidate("habit"), 0))
     early = read_people(table[table["problem"] < 12], {})
     parameters = carry_out(Order(early.persons[0], candidate("habit"), 0))["parameters"]
-    assert whole["held_out_decisions"] == 50
+    assert counted(people.persons[0])["held_out_decisions"] == 50
     assert whole["held_out_log_likelihood"] == pytest.approx(
         np.log(traced("habit", table, **parameters)[100:]).sum()
     )

@@ -1,14 +1,17 @@
 """The sampler, the hierarchical model and the choice among models, against exact answers."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import gammaln, logsumexp, ndtr, softmax
+from scipy.special import gammaln, logsumexp, ndtr, ndtri, softmax
 
 from iblgrid.bounds import Bounds
+from iblgrid.fitting import pooling
 from iblgrid.fitting.exceedance import random_effects
+from iblgrid.fitting.pooledtables import estimates
 from iblgrid.fitting.population import (
     SPREAD_DOUBT,
     TYPICAL_SPREAD,
@@ -60,11 +63,55 @@ def test_a_population_of_normal_likelihoods_has_its_exact_posterior(error):
     left_out = logsumexp(joint) - logsumexp(joint - each, axis=1)
     np.testing.assert_allclose(found.evidence, left_out, atol=0.25)
     trust = variance / (variance + error**2)
-    for y, estimates in zip(seen, found.estimates[:, :, 0], strict=True):
+    for y, quantiles in zip(seen, found.estimates[:, :, 0], strict=True):
         below = ndtr(
-            (stats.norm.ppf(estimates)[:, None] - mean - trust * (y - mean)) / (error * trust**0.5)
+            (stats.norm.ppf(quantiles)[:, None] - mean - trust * (y - mean)) / (error * trust**0.5)
         )
         np.testing.assert_allclose(below @ posterior, [0.5, 0.025, 0.975], atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("error", "outlier", "floor"), [(0.05, 3, -np.inf), (0.3, 4, -np.inf), (0.05, 3, -15)]
+)
+def test_the_evidence_of_an_outlier_is_that_of_quadrature(error, outlier, floor, monkeypatch):
+    """With a floor, as a lapse gives, the outlier is better explained as one of the crowd."""
+    seen = np.r_[outlier, np.random.default_rng(1).normal(-0.5, np.hypot(0.1, error), 19)]
+    errors = np.r_[0.05, np.full(19, error)]
+    pool = normal_pool(seen, errors, floor, monkeypatch)
+
+    mean, log_spread = np.mgrid[-2:2:400j, -4.5:2:80j].reshape(2, -1)
+    each = stats.norm.logpdf(seen[:, None], mean, np.hypot(np.exp(log_spread), errors[:, None]))
+    each = np.logaddexp(each, floor)
+    joint = stats.norm.logpdf(mean) + each.sum(axis=0)
+    joint += stats.norm.logpdf(log_spread, np.log(TYPICAL_SPREAD), SPREAD_DOUBT)
+    left_out = logsumexp(joint) - logsumexp(joint - each, axis=1)
+    assert left_out[0] < -14
+    np.testing.assert_allclose(pool.posterior.evidence, left_out, atol=0.5)
+    assert all(row["converged"] for row in estimates([pool]).values())
+
+
+def test_a_rough_evidence_has_not_converged_though_the_population_has(monkeypatch):
+    monkeypatch.setattr(pooling, "ROUNDS", ((80, 60), (150, 60)))
+    seen = np.r_[4, np.random.default_rng(1).normal(-0.5, 0.3, 19)]
+    pool = normal_pool(seen, np.r_[0.05, np.full(19, 0.3)], -np.inf, monkeypatch)
+    assert pool.converged and pool.person_converged.all()
+    assert [key for key, row in estimates([pool]).items() if not row["converged"]] == [("m", "0")]
+
+
+def normal_pool(seen, errors, floor, monkeypatch):
+    """A pooled fit of people whose likelihoods are normal in the score of one parameter."""
+
+    def likelihood(model, person, names):
+        place = int(person.name)
+        normal = stats.norm(seen[place], errors[place])
+        return lambda values: np.logaddexp(normal.logpdf(ndtri(values[:, 0])), floor)
+
+    monkeypatch.setattr(pooling, "Likelihood", likelihood)
+    model = SimpleNamespace(name="m", key="m", free=lambda *_: {"p": Bounds(0, 1)})
+    history = SimpleNamespace(edge=[0])
+    persons = [SimpleNamespace(name=str(n), digest=n, history=history) for n in range(len(seen))]
+    best = {("m", str(n)): {"p": ndtr(score)} for n, score in enumerate(seen)}
+    return pooling.pooled([model], {"": persons}, best, 0, lambda _, f, own: [*map(f, own)])[0]
 
 
 def test_scores_and_values_are_inverses_with_conditions_too():

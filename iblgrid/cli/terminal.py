@@ -47,12 +47,18 @@ def show_results(results: Results, figures: bool | Path) -> None:
 
 
 def show_fits(fits: Fits, figures: bool | Path) -> None:
-    scores = ["log_likelihood", "bic", "held_out_log_likelihood", "evidence"]
-    shown = ["model", *scores, "protected_exceedance", "best_by_bic", "not_converged", "on_a_bound"]
-    table = fits.comparison
+    table = fits.comparison.dropna(axis="columns", how="all")
     title = f"Totals over {table['people'][0]:,} people and {table['decisions'][0]:,} decisions"
     title += f", each among up to {fits.setup.options} options"
-    console().print(plain_table(table.filter(shown), title))
+    scores = ["model", "log_likelihood", "bic", "held_out_log_likelihood", "best_by_bic"]
+    doubts = ["not_converged", "on_a_bound"]
+    if fits.setup.pooled:
+        separate = table.filter([*scores, *(f"separate_{name}" for name in doubts)])
+        separate.columns = separate.columns.str.removeprefix("separate_")
+        console().print(title)
+        console().print(plain_table(separate, "From the separate fits"))
+        scores, title = ["model", "evidence"], "From the pooled fit"
+    console().print(plain_table(table.filter([*scores, "protected_exceedance", *doubts]), title))
     if counts := [f"{name}: {count:,}" for name, count in fits.setup.counts.items() if count]:
         console().print(f"The table has {'; '.join(counts)}")
     if fits.setup.pooled and len(loose := fits.table("population").query("not converged")):

@@ -1,6 +1,6 @@
 """From each person's fits to the tables of a comparison. Intervals are over people."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from iblgrid.analysis.intervals import estimate
-from iblgrid.fitting.exceedance import random_effects
+from iblgrid.fitting.exceedance import Selection, random_effects
 
 # Which way is better.
 SCORES = {"log_likelihood": 1, "aic": -1, "bic": -1, "held_out_log_likelihood": 1}
 PINNED_DOWN = 0.7  # the rank correlation of true and recovered values
+# In a pooled fit's tables, each of these columns says where the figures after it come from.
+SEPARATE, POOLED = {"likelihoods_from": "separate fits"}, {"estimates_from": "pooled fit"}
 Rows = list[dict[str, Any]]
 
 
@@ -22,8 +24,12 @@ def fits_table(rows: Rows, keys: list[str]) -> pd.DataFrame:
     free = table["parameters"].map(len)
     table["aic"] = 2 * free - 2 * table["log_likelihood"]
     table["bic"] = free * np.log(table["decisions"]) - 2 * table["log_likelihood"]
-    scores = [*SCORES, "held_out_decisions", *(["evidence"] if "evidence" in table else [])]
-    columns = [*keys, "decisions", "missed", *scores, "converged", "at_bound"]
+    scores = [*SCORES, "held_out_decisions"]
+    if "evidence" in table:
+        table = table.assign(**SEPARATE, **POOLED)
+        scores = [*SEPARATE, *scores, "separate_converged", "separate_at_bound"]
+        scores += [*POOLED, "evidence"]
+    columns = [*keys, "decisions", "forced", "missed", *scores, "converged", "at_bound"]
     parameters = pd.DataFrame(list(map(_with_intervals, rows)))
     clashes = {name: f"{name}_parameter" for name in columns}
     return table.reindex(columns=columns).join(parameters.rename(columns=clashes))
@@ -38,19 +44,32 @@ def _with_intervals(row: Mapping[str, Any]) -> dict[str, float]:
     return cells | dict(row.get("fixed", {}))
 
 
-def comparison(fits: pd.DataFrame) -> pd.DataFrame:
-    """A row a model: totals, for how many people it is the best, and how common it is."""
+def comparison(fits: pd.DataFrame, rivals: Sequence[str]) -> pd.DataFrame:
+    """A row a model: totals, for how many people it is the best, and how common each rival is."""
     models, pooled = fits.groupby("model", sort=False), "evidence" in fits
-    totals = ["decisions", *SCORES, "held_out_decisions", *(["evidence"] if pooled else [])]
-    table = models[totals].sum(min_count=1)
+    table = models[["decisions", *SCORES, "held_out_decisions"]].sum(min_count=1)
     table.insert(0, "people", models.size())
     for name, score in (("bic", -fits["bic"]), ("held_out", fits["held_out_log_likelihood"])):
         best = score == score.groupby(fits["participant"]).transform("max")
         table[f"best_by_{name}"] = best.groupby(fits["model"]).sum()
-    table["not_converged"] = (~fits["converged"]).groupby(fits["model"]).sum()
-    table["on_a_bound"] = (fits["at_bound"] != "").groupby(fits["model"]).sum()
-    evidence = _by_person(fits, fits["evidence"] if pooled else -fits["bic"] / 2)[table.index]
-    return table.assign(**random_effects(evidence.to_numpy())._asdict()).reset_index()
+    if pooled:
+        table = table.iloc[:, :2].assign(**SEPARATE).join(table.iloc[:, 2:])
+        table = table.assign(**_doubts(fits, "separate_"), **POOLED)
+        table["evidence"] = models["evidence"].sum()
+    table = table.assign(**_doubts(fits, ""), **dict.fromkeys(Selection._fields, np.nan))
+    if len(rivals) > 1:  # a model that is alone is the commonest whatever people do
+        evidence = _by_person(fits, fits["evidence"] if pooled else -fits["bic"] / 2)[rivals]
+        table.loc[rivals, [*Selection._fields]] = np.transpose(random_effects(evidence.to_numpy()))
+    return table.reset_index()
+
+
+def _doubts(fits: pd.DataFrame, prefix: str) -> dict[str, pd.Series]:
+    """By model, for how many people a fit has not converged, or has ended on a bound."""
+    doubts = {
+        "not_converged": ~fits[f"{prefix}converged"],
+        "on_a_bound": fits[f"{prefix}at_bound"] != "",
+    }
+    return {prefix + name: own.groupby(fits["model"]).sum() for name, own in doubts.items()}
 
 
 def _by_person(fits: pd.DataFrame, score: pd.Series) -> pd.DataFrame:

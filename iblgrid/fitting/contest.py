@@ -44,7 +44,8 @@ def contestants(
         several = isinstance(models, list | tuple | set | frozenset)
         given = [(candidate(model).name, model) for model in (models if several else [models])]
     given = [pair for place, pair in enumerate(given) if pair not in given[:place]]
-    given += [("chance", "chance")] * ("chance" not in dict(given))
+    yardsticks = {"chance"} - dict(given).keys()
+    given += [(name, name) for name in yardsticks]
     _require_distinct([plain_text(name) for name, _ in given])
     plain = [replace(candidate(model), name=name) for name, model in given]
     known = list(dict.fromkeys(name for model in plain for name in model.parameters))
@@ -54,7 +55,8 @@ def contestants(
     ranges, found = {name: _range(name, pair) for name, pair in bounds.items()}, []
     for (name, model), bare in zip(given, plain, strict=True):
         own = [_own(bare, choices) for choices in (fixed, ranges, dict.fromkeys(differ))]
-        found.append(replace(candidate(model, own[0], own[1], own[2], draws), name=name))
+        chosen = candidate(model, own[0], own[1], own[2], draws)
+        found.append(replace(chosen, name=name, yardstick=name in yardsticks))
     return sorted(found, key=lambda m: MODELS.index(m.name) if m.name in MODELS else len(MODELS))
 
 
@@ -78,4 +80,9 @@ def _range(name: str, pair: Any) -> tuple[float, float]:
         raise IblgridError(
             f"the bounds of {name} should be two numbers, not {pair!r:.60}"
         ) from None
+    if low == high:
+        raise IblgridError(
+            f"the bounds of {name} are equal; to hold it at that value, replace them with "
+            f"--fix {name}={low} (in Python, fixed={{{name!r}: {low}}})"
+        )
     return low, high

@@ -33,7 +33,7 @@ FITTED: dict[str, type[Learner]] = {"chance": Random} | {
     for kind in (IBL, QLearning, Habit, QHabit, IBLHabit, SoftmaxIBL, SoftmaxIBLHabit, TemporalIBL)
 }
 MODELS = tuple(FITTED)
-DEFAULT_MODELS = ("chance", "ibl", "q", "habit", "q+habit", "ibl+habit")
+DEFAULT_MODELS = ("ibl", "q", "habit", "q+habit", "ibl+habit")
 DRAWS: int = IBL.model_fields["draws"].default
 
 # The models within each, and the values that reduce it to them.
@@ -57,6 +57,7 @@ class Candidate:
     fixed: Mapping[str, Any]
     differ: tuple[str, ...]  # the parameters that have a value for each condition
     code: str = ""  # the fingerprint of a user's class
+    yardstick: bool = False  # shown unasked, and so no rival for the commonest model
 
     @property
     def parameters(self) -> tuple[str, ...]:

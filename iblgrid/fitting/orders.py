@@ -30,20 +30,39 @@ class Order:
         truth = self.truth and (self.truth[0].key, self.truth[1])
         return f"fit-{digest(self.person.digest, self.model.key, self.seed, truth)[:20]}"
 
+    def subject(self) -> Person:
+        """The person, or their stand-in."""
+        if not self.truth:
+            return self.person
+        person, (model, truth) = self.person, self.truth
+        seed = seed_from(self.seed, person.name, "truth", model.name)
+        history = next(Likelihood(model, person, truth).plays(truth, seed))
+        named = digest(person.digest, model.key, truth, self.seed)
+        return replace(person, history=history, digest=named)
+
+
+def is_free(person: Person) -> Array:
+    """By decision, whether it had more than one option. No other says anything about a model."""
+    return np.diff(person.task.first_edge)[person.task.node_of(person.history.edge)] > 1
+
+
+def counted(person: Person) -> dict[str, float]:
+    """The numbers of decisions behind a person's scores."""
+    free = is_free(person)
+    earlier, later = np.split(free, [person.history.steps[: person.first_held_out].sum()])
+    counts = {"decisions": free.sum(), "forced": (~free).sum()}
+    if earlier.any() and later.any():
+        return counts | {"held_out_decisions": later.sum()}
+    # There is nothing to fit to, or nothing to predict.
+    return counts | {"held_out_decisions": np.nan, "held_out_log_likelihood": np.nan}
+
 
 def carry_out(order: Order) -> dict[str, Any]:
     """The fit. A real person's also has its held-out score, and what `describe` gives."""
-    person, model = order.person, order.model
-    if order.truth:
-        true_model, truth = order.truth
-        seed = seed_from(order.seed, person.name, "truth", true_model.name)
-        history = next(Likelihood(true_model, person, truth).plays(truth, seed))
-        named = digest(person.digest, true_model.key, truth, order.seed)
-        person = replace(person, history=history, digest=named)
+    person, model = order.subject(), order.model
     best = estimate(model, person)
     row: dict[str, Any] = {
         "parameters": dict(best.parameters),
-        "decisions": len(person.history.edge),
         "log_likelihood": best.log_likelihood,
         "converged": best.converged,
         "at_bound": " ".join(best.at_bound),
@@ -51,9 +70,7 @@ def carry_out(order: Order) -> dict[str, Any]:
     if order.truth:
         return row
     if person.first_held_out:
-        later = _held_out(model, person)
-        row["held_out_log_likelihood"] = float(np.log(later).sum())
-        row["held_out_decisions"] = len(later)
+        row["held_out_log_likelihood"] = float(np.log(_held_out(model, person)).sum())
     row |= {"elsewhere": elsewhere(model, person)} if model.code else {}
     return row | describe(model, person, best.parameters, order.seed)
 

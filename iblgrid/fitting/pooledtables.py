@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iblgrid._compiled.arrays import Array
+from iblgrid.fitting.estimates import at_bound
 from iblgrid.fitting.pooling import Pool
 from iblgrid.fitting.population import QUANTILES
 
@@ -18,16 +19,18 @@ def estimates(pools: Sequence[Pool]) -> dict[tuple[str, str], dict[str, Any]]:
     """By model and participant: their parameters with intervals, their evidence and convergence."""
     found = {}
     for pool in pools:
+        converged = pool.converged & pool.person_converged & pool.evidence_converged
         for place, person in enumerate(pool.persons):
             own = pool.model.free(person)  # which lacks the conditions that they never met
             table = zip(pool.scale.bounds, pool.posterior.estimates[place].T.tolist(), strict=True)
             quantiles = {name: values for name, values in table if name in own}
+            medians = {name: values[0] for name, values in quantiles.items()}
             found[pool.model.name, person.name] = {
-                "parameters": {name: values[0] for name, values in quantiles.items()},
+                "parameters": medians,
                 "intervals": {name: values[1:] for name, values in quantiles.items()},
                 "evidence": float(pool.posterior.evidence[place]),
-                "converged": bool(pool.converged and pool.person_converged[place]),
-                "at_bound": "",
+                "converged": bool(converged[place]),
+                "at_bound": " ".join(at_bound({n: pool.scale.bounds[n] for n in medians}, medians)),
             }
     return found
 

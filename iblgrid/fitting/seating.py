@@ -15,7 +15,7 @@ from iblgrid._compiled.both_ways import copy_into
 from iblgrid._compiled.calls import Calls, Table, runs_compiled
 from iblgrid._compiled.objects import PackedObject
 from iblgrid._compiled.regions import Regions, restore
-from iblgrid.errors import users_code
+from iblgrid.errors import BrokenProtocol, users_code
 from iblgrid.fitting.history import History, Task
 from iblgrid.fitting.loop import APPRAISE, DECISION, END, INVALID, LEARN, WEIGH, Exchange, step
 from iblgrid.models.base import Learner, Model, restartable
@@ -42,14 +42,25 @@ def is_retunable(model: Learner, name: str, space: Space) -> bool:
     """Whether a seat can be given another value of a parameter without being built again."""
     if not isinstance(model, Model):
         return name in model.retunable
-    lacking = model.model_copy()
-    del vars(lacking)[name]
-    try:
-        with users_code():
-            lacking.seat(space, SEED, "compiled")
-    except Exception:  # `start` reads it
-        return False
-    return True
+    unset = {name: 1.0} if getattr(model, name) is None else {}
+    with users_code():
+        return name not in _read_by_start(model.model_copy(update=unset), space)
+
+
+def _read_by_start(model: Learner, space: Space) -> set[str]:
+    """The attributes that a user's `start` reads, when the model has these values."""
+    kind, read, watched = type(model), [], model.model_copy()
+
+    def note(seat: Learner, name: str) -> Any:
+        read.append(name)
+        return object.__getattribute__(seat, name)
+
+    # Not by pydantic's metaclass, which would make this another of the user's models.
+    members = {"__getattribute__": note, "__slots__": ()}
+    watched.__class__ = type.__new__(type(kind), kind.__name__, (kind,), members)
+    watched.seat(space, SEED, "compiled")
+    names = set(read[read.index("start") :])
+    return set(kind.model_fields) if "__dict__" in names else names
 
 
 class Seating:
@@ -63,6 +74,10 @@ class Seating:
         of_user = isinstance(model, Model)
         self.seat = self.built({} if of_user else dict(zip(names, marks.tolist(), strict=True)))
         self.compiled = runs_compiled(self.seat)
+        if of_user and self.compiled:
+            for name in sorted(_read_by_start(model, space).intersection(names)):
+                problem = f"reads {name} in start only at some values of its other parameters"
+                raise model.fault(f"{problem}; read it there every time", "start")
         packed = self.calls.pack(self.seat) if self.compiled else None
         words = np.zeros(0)
         dials: Array = np.zeros((0, 2))
@@ -126,7 +141,7 @@ def leave(_: Any, __: Any, ___: int) -> int:
 
 def appraise(seat: Any, exchange: Exchange, _: int) -> int:
     if not copy_into(exchange.values[0], seat.action_values(exchange.before)):
-        exchange.values[0] = np.nan
+        raise BrokenProtocol("action_values must give a number for each action", "action_values")
     return 0
 
 
@@ -176,7 +191,8 @@ class PythonSeat:
     def appraise(self, exchange: Exchange, _: int) -> int:
         appraise(self.seat, exchange._replace(before=exchange.before.copy()), 0)
         if not exchange.after.finished:
-            exchange.values[1] = self.seat.action_values(exchange.after.copy())
+            later = exchange._replace(before=exchange.after.copy(), values=exchange.values[1:])
+            appraise(self.seat, later, 0)
         return 0
 
     def _parameters(self, exchange: Exchange) -> dict[str, float]:

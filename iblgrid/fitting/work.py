@@ -10,11 +10,11 @@ import pandas as pd
 
 from iblgrid.errors import IblgridError
 from iblgrid.fitting import comparison, pooledtables
-from iblgrid.fitting.comparison import Rows
+from iblgrid.fitting.comparison import POOLED, Rows
 from iblgrid.fitting.history import Person
 from iblgrid.fitting.likelihood import Likelihood
 from iblgrid.fitting.models import MODELS, Candidate, Parameters
-from iblgrid.fitting.orders import Order, carry_out, describe, elsewhere
+from iblgrid.fitting.orders import Order, carry_out, counted, describe, elsewhere, is_free
 from iblgrid.fitting.people import People
 from iblgrid.fitting.pooling import FEWEST_PEOPLE, Row, pooled
 from iblgrid.fitting.trialtables import predictive_checks, write_decisions
@@ -105,6 +105,12 @@ class Work:
 
     def carry_out(self, *, pool: bool, recovered: int) -> None:
         """Do what the folder lacks, and write all the tables."""
+        for person in self.people.persons:
+            if not is_free(person).any():
+                raise IblgridError(
+                    f"participant {person.name} never had more than one option, so there is "
+                    "nothing to fit; leave out their rows, or list the options with --option"
+                )
         rows = self._fits("fitting", [(person, None) for person in self.people.persons])
         tables = self._recovery(rows[: recovered * len(self.models)]) if recovered else {}
         keys = ["participant", *(["group"] if self.people.groups else []), "model"]
@@ -114,11 +120,13 @@ class Work:
             tables |= more
         described = {m.name: [row for row in rows if row["model"] == m.name] for m in self.models}
         fits = comparison.fits_table(rows, keys)
-        tables |= predictive_checks(self.people, described) | {
+        rivals = [model.name for model in self.models if not model.yardstick]
+        of_estimates = predictive_checks(self.people, described)
+        of_estimates["parameters"] = comparison.parameters(rows)
+        tables |= {name: t.assign(**POOLED) if pool else t for name, t in of_estimates.items()} | {
             "fits": fits,
-            "comparison": comparison.comparison(fits),
+            "comparison": comparison.comparison(fits, rivals),
             "contrasts": comparison.contrasts(fits),
-            "parameters": comparison.parameters(rows),
         }
         with self.folder.writing_tables() as place:
             for name, table in tables.items():
@@ -142,7 +150,7 @@ class Work:
         ]
         results = self._results(title, fit_batch, batches, _repeats)
         return [
-            self._labels(order) | row
+            self._labels(order) | row | counted(order.subject())
             for batch, result in zip(batches, results, strict=True)
             for order, row in zip(batch.orders, batch.rows(result), strict=True)
         ]
@@ -166,7 +174,8 @@ class Work:
         for row in separate:
             # With nothing free, there is nothing to pool, and the evidence is the likelihood.
             own = found.get((row["model"], row["participant"]), {"evidence": row["log_likelihood"]})
-            rows.append(row | own | {"converged": row["converged"] and own.get("converged", True)})
+            kept = {f"separate_{name}": row[name] for name in ("converged", "at_bound")}
+            rows.append(row | kept | own)
         moved = [row for row in rows if row["parameters"]]
         orders = [
             Description(row["order"].model, row["order"].person, row["parameters"], self.seed)

@@ -29,7 +29,7 @@ SCORES = {
     "log_likelihood": "Log-likelihood",
     "bic": "BIC",
     "held_out_log_likelihood": "Held-out log-likelihood",
-    "evidence": "Pooled log-evidence",
+    "evidence": "Log-evidence",
 }
 VARIANTS = {
     "ibl+habit": ("IBL with habit", style.VERMILION),
@@ -56,7 +56,11 @@ def comparison(totals: pd.DataFrame, contrasts: pd.DataFrame) -> Figure:
     scores = ["evidence" if pooled else "log_likelihood", "bic", "held_out_log_likelihood"]
     best = models[(totals["evidence"] if pooled else -totals["bic"]).argmax()]
     figure = Figure(figsize=(PAGE_WIDTH, 1.9 + 0.5 * len(models)))
-    panels = figure.subplots(2, len(scores) + ("frequency" in totals), sharey=True)
+    has_rivals = "frequency" in totals and bool(totals["frequency"].notna().any())
+    panels = figure.subplots(2, len(scores) + has_rivals, sharey=True)
+    sources = ["Pooled fit", "Separate fits", "Separate fits", "Pooled fit"]
+    for top, source in zip(panels[0], sources * pooled, strict=False):
+        top.set_title(source, size="small")
     for (top, bottom), score in zip(panels.T, scores, strict=False):
         top.scatter(totals[score], range(len(models)), c=colours, s=26, zorder=3)
         top.grid(axis="x", color=style.PALE)
@@ -133,6 +137,7 @@ def learning(
     figure.supylabel(f"{success} (share of trials)", size="medium")
     lines = list(panels[0, 0].lines)
     figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside right center")
+    players += ", with pooled estimates" * ("estimates_from" in curves)
     note = f"{players}. Means with 95% t intervals over up to {curves['n'].max()} {units}."
     hidden = _parts(curves).nunique() > len(parts)
     figure.supxlabel(note + " The table has more groups." * hidden, size="small")
@@ -167,7 +172,7 @@ def population(populations: pd.DataFrame, fits: pd.DataFrame | None) -> Figure:
         _medians(axes, own)
         doubt = "" if own["converged"].all() else " (not converged)"
         axes.set_title(f"{title}{doubt}\n{name.replace('_', ' ')}", size="small")
-    note = "" if fits is None else "Dots are people. "
+    note = "From the pooled fit. " + ("" if fits is None else "Dots are people. ")
     note += "Black marks the population's median, with its 95% credible interval."
     figure.supxlabel(note, size="small")
     return figure
@@ -213,7 +218,7 @@ def recovery(pairs: pd.DataFrame, quality: pd.DataFrame, confusion: pd.DataFrame
         title = f"{name}\n{row.parameter.replace('_', ' ')}\nr = {row.rank_correlation:.2f}"
         axes.set_title(title, size="x-small")
         axes.tick_params(labelsize="x-small", length=2)
-    above.supxlabel("True value (r is the rank correlation)", size="medium")
+    above.supxlabel("True value, from the separate fits (r is the rank correlation)", size="medium")
     above.supylabel("Recovered value", size="medium")
     names = {model: name for model, (name, _) in players.items()}
     counts = confusion.set_index("true_model").rename(index=names, columns=names)
