@@ -36,6 +36,14 @@ def test_the_sampler_integrates_two_narrow_modes_on_a_step_function():
     assert len(points) < 10_000
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_persons_sample_reaches_a_narrow_peak_far_from_its_hint(seed):
+    peak, rng = stats.norm(4, 0.02), np.random.default_rng(seed)
+    start = np.zeros(1), np.ones(1), np.array([2.5])
+    found = likelihood_sample(lambda scores: peak.logpdf(scores[:, 0]), *start, 300, rng)
+    assert logsumexp(found.log_weights) == pytest.approx(0, abs=0.3)
+
+
 @pytest.mark.parametrize("error", [0.05, 0.8])
 def test_a_population_of_normal_likelihoods_has_its_exact_posterior(error):
     rng = np.random.default_rng(1)
@@ -67,7 +75,8 @@ def test_a_population_of_normal_likelihoods_has_its_exact_posterior(error):
         below = ndtr(
             (stats.norm.ppf(quantiles)[:, None] - mean - trust * (y - mean)) / (error * trust**0.5)
         )
-        np.testing.assert_allclose(below @ posterior, [0.5, 0.025, 0.975], atol=0.04)
+        # Over seeds, the median's place has a standard error of 0.02.
+        np.testing.assert_allclose(below @ posterior, [0.5, 0.025, 0.975], atol=0.06)
 
 
 @pytest.mark.parametrize(

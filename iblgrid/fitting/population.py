@@ -146,15 +146,23 @@ def population(
         each = np.array([joint(person, populations)[1] for person in features])
         return prior + each.sum(axis=0) - np.pad(each, [(1, 0), (0, 0)])
 
-    mode = np.zeros(2 * size)
-    for _ in range(60):  # of expectation-maximisation, with the prior as two more people
-        moments = np.sum([joint(person, mode[None])[0][0] @ person for person in features], axis=0)
-        mean = moments[:size] / len(people)
-        scatter = moments[size : 2 * size] - len(people) * mean**2 + 2 * TYPICAL_SPREAD**2
-        mode = np.r_[mean, np.log(scatter / (len(people) + 2)) / 2]
-    # That would be the uncertainty if each person's parameters were known.
-    least = np.diag(np.r_[np.exp(2 * mode[size:]), np.full(size, 0.5)] / len(people))
-    starts = [Cloud(mode, times * least) for times in (6, 2)]
+    def around_mode(some: Sequence[Array]) -> tuple[list[Cloud], Array]:
+        """Clouds at these people's likeliest population, and their squared z-scores in it."""
+        mode = np.zeros(2 * size)
+        for _ in range(60):  # of expectation-maximisation, with the prior as two more people
+            moments = np.array([joint(person, mode[None])[0][0] @ person for person in some])
+            mean = moments[:, :size].mean(axis=0)
+            scatter = moments[:, size : 2 * size] - 2 * mean * moments[:, :size] + mean**2
+            variance = (scatter.sum(axis=0) + 2 * TYPICAL_SPREAD**2) / (len(some) + 2)
+            mode = np.r_[mean, np.log(variance) / 2]
+        # That would be the uncertainty if each person's parameters were known.
+        least = np.diag(np.r_[variance, np.full(size, 0.5)] / len(some))
+        return [Cloud(mode, times * least) for times in (6, 2)], scatter / variance
+
+    starts, squares = around_mode(features)
+    # Without one of these people, a spread falls by more than its standard error.
+    for outlier in np.flatnonzero(squares.max(axis=1) > np.sqrt(2 * len(people))):
+        starts += around_mode(features[:outlier] + features[outlier + 1 :])[0]
     aims = np.r_[wanted, np.full(len(people), wanted / 4)]
     drawn = sample(log_posteriors, starts, rng, wanted=aims, batch=50 * size, most=120 * wanted)
     totals, shares = logsumexp(drawn.log_weights, axis=1), softmax(drawn.log_weights, axis=1)

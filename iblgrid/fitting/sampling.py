@@ -91,9 +91,10 @@ def clusters(weighted: Sample, rng: np.random.Generator) -> tuple[list[Cloud], A
         members = weights * (nearest == np.unique(nearest[weights > 1e-9])[:, None])
         centres = members @ white / members.sum(axis=1, keepdims=True)
     own = [_cloud(points, row / row.sum()) for row in members]
-    return [Cloud(c, 0.9 * spread + 0.1 * whole.covariance) for c, spread in own], members.sum(
-        axis=1
-    )
+    clouds = [Cloud(centre, 0.9 * spread + 0.1 * whole.covariance) for centre, spread in own]
+    # Without a far wider one, clouds on the slope of a distant peak shrink before they reach it.
+    wider = Cloud(whole.centre, 25 * whole.covariance)
+    return [wider, *clouds], np.r_[0.05, 0.95 * members.sum(axis=1)]
 
 
 def _cloud(points: Array, weights: Array) -> Cloud:
