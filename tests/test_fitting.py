@@ -76,6 +76,53 @@ def test_decisions_have_the_values_and_errors_of_q_learning_under_the_tables_lab
     assert '"\'=1+1"' in Path("out/decisions.csv").read_text()
 
 
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    ("people", "options"),
+    [([1, 20], [-1, 1]), (["Ann  B", "\uff22o "], ["A", "b"]), ([-1.5, 2.0], [False, True])],
+)
+def test_labels_come_back_as_they_were_given(people, options, as_file):
+    table = TABLE.assign(
+        participant=TABLE["participant"].map(dict(zip(["p0", "p1"], people, strict=True))),
+        choice=TABLE["choice"].map(dict(zip(["safe", "risky"], options, strict=True))),
+        group=-1,
+        block=TABLE["trial"] // 5 / 2,
+    )
+    table.to_csv("trials.csv", index=False)
+    fit("trials.csv" if as_file else table, models="q", fixed=Q)
+    fits, keys = (
+        iblgrid.Fits("out"),
+        ["participant", "group", "problem", "block", "trial", "choice"],
+    )
+    for decisions in (fits.decisions, pd.read_csv("out/decisions.csv")):
+        joined = table.merge(decisions.query("model == 'q'"), on=keys)
+        pd.testing.assert_frame_equal(joined[keys], table[keys])
+        assert dict(decisions[keys].dtypes) == dict(table[keys].dtypes)
+        assert {f"value_{option}" for option in options} < set(decisions)
+    for own in (fits.fits, pd.read_csv("out/fits.csv")):
+        assert len(table.merge(own.query("model == 'q'"), on=keys[:2])) == len(table)
+
+
+def test_text_that_looks_like_a_number_stays_text():
+    table = TABLE.replace({"p0": "007", "p1": "12"})
+    table.to_csv("trials.csv", index=False)
+    fits = fit("trials.csv", models="q", fixed=Q)
+    assert set(fits.fits["participant"]) == set(fits.decisions["participant"]) == {"007", "12"}
+    keys = ["participant", "problem", "trial", "choice"]
+    decisions = fit(table.astype(str), "text", models="q", fixed=Q).decisions
+    assert len(table.astype(str).merge(decisions.query("model == 'q'"), on=keys)) == len(table)
+
+
+def test_a_position_comes_back_as_its_option_and_rates_under_their_labels():
+    table = pd.DataFrame({"participant": 1, "left": [*"AC"], "right": "B", "key": [0, 1]})
+    columns = {"offered": "left+right", "position": "key"}
+    decisions = fit(table.assign(outcome=1), columns=columns, models="q", fixed=Q).decisions
+    assert list(decisions["choice"][-2:]) == ["A", "B"] and "value_C" in decisions
+    payoffs = pd.DataFrame({"problem": [10, 10, -2, -2], "choice": [*"BAAB"], "outcome": 1})
+    rates = iblgrid.predict(payoffs.assign(probability=1), "q", trials=2, people=2, **Q)
+    assert len(payoffs.merge(rates, on=["problem", "choice"])) == 4
+
+
 def test_the_output_counts_what_it_did_not_score(cli):
     table = TABLE.astype(object)
     table.loc[[1, 2], "choice"], table.loc[5, "outcome"] = -99, None
@@ -261,8 +308,8 @@ def test_a_pooled_fit_finds_the_difference_that_is_there(two_groups):
     assert own["learning_rate"].std() < separate["learning_rate"].std()
     assert (own["evidence"] < own["log_likelihood"]).all()
     # The regressors are those of the pooled estimates.
-    first = fits.decisions.query("model == 'q' and problem == '0' and trial == 0")
-    second = fits.decisions.query("model == 'q' and problem == '0' and trial == 1")
+    first = fits.decisions.query("model == 'q' and problem == 0 and trial == 0")
+    second = fits.decisions.query("model == 'q' and problem == 0 and trial == 1")
     moved = (second["value_0"] + second["value_1"] - 1).to_numpy()
     np.testing.assert_allclose(moved, own["learning_rate"] * first["prediction_error"].to_numpy())
     assert len(fits.figure("population").axes) == 4
@@ -278,7 +325,8 @@ def test_a_pooled_fit_finds_the_difference_that_is_there(two_groups):
 
 def test_a_pooled_fit_that_has_not_converged_says_so(two_groups, monkeypatch, cli):
     monkeypatch.setattr(pooling, "ROUNDS", ((4, 4),))
-    fits = fit(two_groups, **POOLED)
+    fits = fit(two_groups.replace({"controls": 1, "patients": 2}).infer_objects(), **POOLED)
+    assert set(fits.table("population")["group"]) == {1, 2} and fits.figure("population").axes
     assert not fits.table("population")["converged"].any()
     assert not fits.table("differences")["converged"].any()
     assert list(fits.comparison["not_converged"]) == [0, 12]

@@ -2,11 +2,15 @@
 
 import contextlib
 import gzip
+import re
 import subprocess
 import sys
+import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import MAZES, walks
@@ -93,8 +97,17 @@ SAVED = {
     "named blocks": TABLE.assign(
         block=np.where(TABLE["trial"] < 3, "training", "test"), trial=(TABLE["trial"] + 1) % 2
     ).to_csv(index=False),
-    "lone quotes": notes(r3='"', r9='"'),
-    "quotes left open": notes(r3='"sneezed', r9='5" away', r23='"'),
+    "quotes within a note": notes(r3='5" away', r9='said "no"'),
+    "a note that looks like rows": notes(r3='"x\np7,8,1,safe,3,\np7,8,2,risky,0,"'),
+    "a recording in a cell": notes(r3="A" * 200_000),
+    "Qualtrics": CLEAN.replace(
+        "\n",
+        '\nWho,"Which\nproblem?",Number,Pick one,Points\n' + '"{""ImportId"":""Q""}",' * 5 + "\n",
+        1,
+    ),
+    "direction marks": CLEAN.replace("safe", "safe\u200f", 2).replace(
+        "0,8,", "0\u200e,\u202a8,", 1
+    ),
     "a note of two lines": notes(r3='"slow, then\nfast"', r9='"a ""quote"""'),
 }
 
@@ -241,7 +254,7 @@ def test_a_frequent_code_for_no_answer_is_refused(code):
 
 def test_a_number_is_one_option_however_it_is_written():
     person = one(choice=["-1", "-1.0", "0.5", "0.50", ".5", "+0,5"], outcome=1)
-    assert person.actions == ("0.5", "-1")
+    assert person.actions == ("-1", "0.5")
     assert (
         one(choice=["go", "none"], outcome=1, layout={"options": ["go", "none"]}).task.widest == 2
     )
@@ -526,6 +539,11 @@ WIDE = TABLE.query("problem == 8").pivot(index="participant", columns="trial", v
         (changed(20, choice="safe."), "row 23: choice 'safe.' is also written"),
         (CLEAN.replace("\np1,8,2", ",9\np1,8,2"), "row 14 has more cells"),
         (CLEAN.replace("\np1,8,2", ",9,9,9\np1,8,2"), "14"),
+        (CLEAN.replace("\np1,8,2", ",,9\np1,8,2"), "row 14 has more cells"),
+        (notes(r1='"a\nb"', r3='"sneezed', r9='5" away'), "row 5: a cell begins with a quote"),
+        (notes(r20='"left open'), "row 22: a cell begins with a quote"),
+        (TABLE.to_string(index=False).replace("p1", "", 1), "row 14 has fewer cells"),
+        (CLEAN.replace("p1", "#REF!"), "row 14: participant '#REF!' is a spreadsheet's error"),
         (CLEAN.replace("risky", "safe"), "only one choice"),
         (CLEAN.splitlines()[0], "no rows"),
         ("", "is empty"),
@@ -593,6 +611,171 @@ def test_mazes_come_from_a_folder():
         saved(text, f"mazes/{name}.txt")
     shuffled = WALKS.sample(frac=1, random_state=0)
     assert contents(shuffled, maps="mazes") == contents(WALKS, maps=MAZES)
+
+
+@pytest.mark.parametrize("mark", ["-", "late"])
+@pytest.mark.parametrize("outcome", ["outcome", "outcome+loss"])
+def test_a_choice_that_never_has_an_outcome_is_asked_about(mark, outcome):
+    table, columns = LONG.assign(loss=NAN), {"outcome": outcome}
+    table.loc[5::16, ["choice", "outcome"]] = mark, NAN
+    with pytest.raises(IblgridError, match=f"row 5: choice '{mark}' never has an outcome"):
+        contents(table, columns)
+    assert contents(table, columns, missing=[mark]) == contents(LONG.drop(LONG.index[5::16]))
+    assert len(read_people(table, columns, options=["safe", "risky", mark]).options) == 3
+
+
+@pytest.mark.parametrize(("word", "paid"), [("none", 3), ("None", 0), (".", 0), ("NA", -1)])
+def test_a_word_for_a_missing_value_that_has_outcomes_is_asked_about(word, paid):
+    table = LONG.replace({"choice": {"safe": word}, "outcome": {3: paid}})
+    with pytest.raises(IblgridError, match=f"choice '{word}' has an outcome"):
+        contents(table)
+    assert read_people(table, {}, options=[word, "risky"]).decisions == len(LONG)
+    missed = read_people(table, {}, options=["safe", "risky"], missing=[word]).missed
+    assert sum(missed.values()) == (LONG["choice"] == "safe").sum()
+
+
+@pytest.mark.parametrize(("name", "missing"), [("Nan", []), ("Na", []), ("NA", ["participant="])])
+def test_a_name_may_look_like_a_missing_value(name, missing):
+    people = read_people(saved(CLEAN.replace("p1", name)), {}, missing=missing)
+    assert [person.name for person in people.persons] == [name, "p0"]
+
+
+@pytest.mark.parametrize("words", [["FALSE", "TRUE"], ["no", "Yes"]])
+@pytest.mark.parametrize("layout", [{}, {"options": [False, True]}, {"where": {"main": True}}])
+def test_files_may_write_truth_values_in_different_ways(words, layout):
+    table = TABLE.assign(choice=(TABLE["choice"] == "safe") * 1, main=1, big=TABLE["trial"] % 2)
+    Path("data").mkdir()
+    table[:12].to_csv("data/a.csv", index=False)
+    spelled = dict.fromkeys(["choice", "main", "big"], dict(enumerate(words)))
+    table[12:].replace(spelled).to_csv("data/b.csv", index=False)
+    assert contents("data", {"context": "big"}, **layout) == contents(table, {"context": "big"})
+
+
+def test_a_sum_of_empty_cells_is_0_where_zeros_are_left_empty():
+    summed, cells = {"outcome": "gain+loss"}, {"choice": [*"abab"], "gain": [5, None, None, 2]}
+    person = one(summed, {"missing": [-999]}, loss=[None, -1, None, -999], **cells)
+    np.testing.assert_equal(person.history.outcome, [5, -1, 0, NAN])
+    cells["loss"] = [0, None, None, -1]
+    with pytest.raises(IblgridError, match="row 1: gain and loss are empty"):
+        one(summed, **cells | {"choice": [*"aabb"]})
+    person = one(summed | {"feedback": "saw"}, saw=[1, 0, 0, 1], **cells)
+    np.testing.assert_equal(person.history.outcome, [5, NAN, NAN, 1])
+
+
+def workbook(**cells):
+    book = openpyxl.Workbook()
+    for row in [[*TABLE, "notes"], *TABLE.to_numpy().tolist()]:
+        book.active.append(row)
+    for place, value in cells.items():
+        book.active[place] = value
+    return book
+
+
+@pytest.mark.parametrize(
+    ("value", "fault"), [("=1+2", "is a formula with no stored"), ("#REF!", "has the error #REF!")]
+)
+def test_a_workbooks_cell_without_a_value_is_refused_if_it_is_needed(value, fault):
+    workbook(E5=value).save("trials.xlsx")
+    with pytest.raises(IblgridError, match=f"row 5: the cell E5 {fault}"):
+        contents("trials.xlsx")
+    workbook(F5=value).save("trials.xlsx")
+    assert contents("trials.xlsx") == contents(TABLE)
+
+
+def test_a_formula_is_read_by_its_stored_value():
+    workbook(E2="=1+6", E5='=""').save("bare.xlsx")
+    with zipfile.ZipFile("bare.xlsx") as bare, zipfile.ZipFile("trials.xlsx", "w") as stored:
+        for name in bare.namelist():
+            text = re.sub(r"1\+6</f><v ?(/|></v)>", "1+6</f><v>7</v>", bare.read(name).decode())
+            stored.writestr(name, text.replace('r="E5"', 'r="E5" t="str"'))
+    outcome = read_people("trials.xlsx", {}).persons[0].history.outcome
+    np.testing.assert_equal(outcome[[0, 3]], [7, NAN])
+
+
+def test_a_hidden_sheet_is_skipped_aloud(caplog):
+    book = workbook()
+    old = book.copy_worksheet(book.active)
+    old.title, old.sheet_state = "pilot", "hidden"
+    book.save("trials.xlsx")
+    assert contents("trials.xlsx") == contents(TABLE)
+    assert "sheet pilot (hidden)" in caplog.text
+
+
+def test_a_participant_without_trials_is_named(caplog):
+    Path("data").mkdir()
+    saved(CLEAN, "data/all.csv")
+    saved(CLEAN.splitlines()[0], "data/p7.csv")
+    saved(CLEAN.splitlines()[0] + "\np8,,,enter,", "data/gave-up.csv")
+    assert contents("data") == contents(TABLE)
+    assert caplog.messages == [f"No rows in: {Path('data/p7.csv')}", "No trials of: p8"]
+
+
+@pytest.mark.parametrize("name", ["round", "Durchgang", "trials.thisN"])
+@pytest.mark.parametrize("numbers", [TABLE["trial"], TABLE.index % 12 * 3 + 2], ids=["own", "all"])
+def test_a_column_that_numbers_the_rows_in_another_order_is_asked_about(name, numbers):
+    table = TABLE.drop(columns="trial").assign(**{name: numbers})
+    assert contents(table) == contents(TABLE)
+    by_choice = table.sort_values("choice", kind="stable")
+    for given in (by_choice, saved(by_choice.to_csv(index=False))):
+        with pytest.raises(IblgridError, match=f"--column trial={name.lower()}, "):
+            contents(given)
+        assert list(read_people(given, {"trial": name}).rows["choice"]) == list(TABLE["choice"])
+        assert contents(given, {"trial": ""}) == contents(by_choice.drop(columns=name))
+
+
+def test_trial_numbers_are_doubted_only_if_the_rows_follow_another_column():
+    shuffled = LONG.sample(frac=1, random_state=0).assign(shown=range(len(LONG)))
+    with pytest.raises(IblgridError, match=r"--column trial=shown, .* --column trial=trial"):
+        contents(shuffled)
+    assert contents(shuffled, {"trial": "trial"}) == contents(shuffled.sort_index())
+    times = np.random.default_rng(0).integers(300, 3000, len(LONG))
+    unnumbered = LONG.drop(columns="trial").assign(rt=times, picture=times % 8)
+    assert contents(unnumbered) == contents(LONG)
+
+
+@pytest.mark.parametrize("trial", [None, "restarts", "runs on"])
+@pytest.mark.parametrize(
+    "runs", [("run-1", "run-2"), ("run-9", "run-10"), ("ses-1_run-2", "ses-2")]
+)
+def test_bids_runs_are_one_persons_blocks(trial, runs):
+    table = LONG[:100].drop(columns="problem").assign(participant="sub-01")
+    Path("data").mkdir()
+    for run, own in zip(runs, (table[:50], table[50:]), strict=True):
+        own = own.assign(trial=range(1, 51)) if trial == "restarts" else own
+        own = own.drop(columns=["participant", *["trial"] * (not trial)])
+        own.to_csv(f"data/sub-01_task-bandit_{run}_events.tsv", sep="\t", index=False)
+    assert contents("data") == contents(table)
+    assert list(read_people("data", {}).rows["block"].value_counts()) == [50, 50]
+
+
+def test_bids_sessions_with_names_are_not_put_in_alphabetical_order():
+    Path("data").mkdir()
+    for session in ("pre", "post"):
+        LONG[["choice", "outcome"]].to_csv(f"data/sub-01_ses-{session}_beh.csv", index=False)
+    with pytest.raises(IblgridError, match="has rows in an earlier file too"):
+        contents("data")
+
+
+@pytest.mark.parametrize("counter", ["Trial Number", ""])
+def test_gorillas_first_and_last_rows_are_no_trials(counter):
+    lines = ["Event Index,participant,Trial Number,choice,outcome"]
+    for name, own in LONG.groupby("participant"):
+        lines += [f"1,{name},BEGIN TASK,,0"]
+        lines += [
+            f"{r.trial + 1},{name},{r.trial},{r.choice},{r.outcome}" for r in own.itertuples()
+        ]
+        lines += [f"102,{name},END TASK,,"]
+    people = read_people(saved("\n".join([*lines, "END OF FILE"])), {"trial": counter})
+    assert [person.digest for person in people.persons] == contents(LONG)
+    assert (people.not_trials, sum(people.missed.values())) == (6, 0)
+
+
+@pytest.mark.parametrize("numbers", [[-1, 1], [0.25, 0.5], [-10, -2, 0.00001, 1.5, 10]])
+def test_numbers_are_in_numerical_order(numbers):
+    table = pd.DataFrame(product(numbers[::-1], repeat=2), columns=["problem", "choice"])
+    people = read_people(table.assign(participant=1, outcome=1), {})
+    assert list(map(float, people.persons[0].actions)) == numbers
+    assert list(map(float, people.rows["problem"].unique())) == numbers
 
 
 EDITS = st.tuples(

@@ -9,7 +9,8 @@ import pandas as pd
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
-from iblgrid.fitting.sheets import TRUTHS, Sheet, as_choice, natural
+from iblgrid.fitting.labels import TRUTHS, as_choice, natural, same_truths
+from iblgrid.fitting.sheets import MISSING, Sheet
 from iblgrid.fitting.trials import Layout
 
 MOST_OPTIONS = 100
@@ -36,8 +37,12 @@ class Choices:
 
 
 def read_choices(sheet: Sheet, rows: pd.DataFrame, layout: Layout) -> Choices:
-    outcome = pd.concat([sheet.numbers(part, gaps=True) for part in sheet.parts["outcome"]], axis=1)
-    outcomes = outcome.sum(axis=1, min_count=1).to_numpy()
+    shown = np.ones(len(rows), bool)
+    if "feedback" in sheet:
+        flags = sheet.numbers("feedback")
+        sheet.fault(~flags.isin([0, 1]), "should be TRUE or FALSE, or 1 or 0", "feedback")
+        shown = flags.to_numpy(bool)
+    outcomes = _outcomes(sheet, shown)
     labels, offered, taken = _offers(sheet, rows, layout, outcomes)
     for name in ("outcome", "forgone"):
         _ask_about_codes(sheet, name, layout)
@@ -46,11 +51,7 @@ def read_choices(sheet: Sheet, rows: pd.DataFrame, layout: Layout) -> Choices:
         paid = _forgone(sheet, labels, offered, taken, outcomes)
     paid = np.where(taken & ~np.isnan(outcomes)[:, None], outcomes[:, None], paid)
     paid[offered == NONE] = np.nan
-    seen = paid
-    if "feedback" in sheet:
-        shown = sheet.numbers("feedback")
-        sheet.fault(~shown.isin([0, 1]), "should be TRUE or FALSE, or 1 or 0", "feedback")
-        seen = np.where(shown.to_numpy(bool)[:, None], paid, np.nan)
+    seen = paid if shown.all() else np.where(shown[:, None], paid, np.nan)
     correct = _correct(sheet, rows, labels, offered, taken, "correct" in layout.columns)
     # Options go in one order whichever side they were shown on, so that equal offers are equal.
     order = np.argsort(np.where(offered == NONE, len(labels), offered), axis=1, kind="stable")
@@ -69,6 +70,32 @@ def read_choices(sheet: Sheet, rows: pd.DataFrame, layout: Layout) -> Choices:
         graded=[values for values in attributes if values.dtype == float],
         nameless=any(len(sheet.parts[name]) > 1 for name in layout.attribute_names),
     )
+
+
+def spellings(sheet: Sheet, layout: Layout) -> dict[str, str]:
+    """For each option, how it is first written."""
+    written = list(sheet.cells["choice"].unique()) if "choice" in sheet else []
+    if "offered" in sheet:
+        written += [label for own in _written_lists(sheet, "offered")[1] for label in own]
+    written += map(str, layout.options)
+    return {as_choice(label): label for label in reversed(written)}
+
+
+def _outcomes(sheet: Sheet, shown: Array) -> Array:
+    """NaN where there is none. In a sum of columns, an empty cell is 0."""
+    parts = sheet.parts["outcome"]
+    values = np.column_stack([sheet.numbers(part, gaps=True) for part in parts])
+    if len(parts) == 1:
+        return values[:, 0]
+    empty = np.column_stack([sheet.among(part, MISSING) for part in parts])
+    blank = empty.all(axis=1)
+    if not empty[~blank].any():
+        doubt = (
+            f"{' and '.join(parts)} are empty, though other rows are filled in: write 0 if it paid "
+            "nothing, and if there was no feedback, say so in a column with --column feedback=NAME"
+        )
+        sheet.fault(blank & shown, doubt)
+    return np.where(blank & ~shown, np.nan, np.where(empty, 0, values).sum(axis=1))
 
 
 def _ask_about_codes(sheet: Sheet, name: str, layout: Layout) -> None:
@@ -110,6 +137,10 @@ def _offers(
     else:
         _refuse_strays(sheet, rows, choice, outcomes)
         menu, menus = _inferred_menus(sheet, rows, choice)
+    if "position" not in sheet:
+        truths = same_truths([*choice.cat.categories, *(label for own in menus for label in own)])
+        menus = [[truths.get(label, label) for label in own] for own in menus]
+        choice = choice.cat.rename_categories(truths)
     sizes = np.array([len(own) for own in menus])
     sheet.fault((sizes > MOST_OPTIONS)[menu], f"has over {MOST_OPTIONS} options")
     twice = np.array([len({*own} - {""}) < len(own) - own.count("") for own in menus])
@@ -129,7 +160,7 @@ def _offers(
     return labels, offered, taken
 
 
-def _lists(sheet: Sheet, name: str) -> tuple[Array, list[list[str]]]:
+def _written_lists(sheet: Sheet, name: str) -> tuple[Array, list[list[str]]]:
     """Each row's number among the distinct lists of labels, from one column or one per label."""
     cells = sheet.cells[sheet.parts[name]]
     codes = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
@@ -137,7 +168,13 @@ def _lists(sheet: Sheet, name: str) -> tuple[Array, list[list[str]]]:
     if cells.shape[1] == 1:
         marks = "[,;|]" if any(re.search("[,;|]", text) for (text,) in lists) else r"\s+"
         lists = [re.split(marks, text.strip("[]() ")) for (text,) in lists]
-    labels = [[as_choice(label.strip("'\" ")) for label in own] for own in lists]
+    return codes, [[label.strip("'\" ") for label in own] for own in lists]
+
+
+def _lists(sheet: Sheet, name: str) -> tuple[Array, list[list[str]]]:
+    """The same in one spelling, with "" for a missing label."""
+    codes, lists = _written_lists(sheet, name)
+    labels = [list(map(as_choice, own)) for own in lists]
     missing = sheet.missing(sheet.parts[name][0])
     return codes, [["" if label in missing else label for label in own] for own in labels]
 
@@ -188,7 +225,7 @@ def _refuse_strays(sheet: Sheet, rows: pd.DataFrame, choice: pd.Series, outcomes
     counts, problem = np.bincount(codes), rows["problem"].cat.codes.to_numpy()
     typical = np.median(counts[codes])
     stray = counts <= max(RARE * typical, typical >= 8)  # or just once, where others are common
-    stray |= names.isin(["-1", "0"]) & (np.bincount(codes, np.abs(outcomes) > 0) == 0)
+    stray |= names.isin(["-1", "0", "-", "?"]) & (np.bincount(codes, np.abs(outcomes) > 0) == 0)
     if len(names) > 2 and stray.any():
         # It is no stray if it is the only alternative that its problems' other choice ever has.
         pairs = pd.DataFrame({"problem": problem, "choice": codes}).drop_duplicates()
@@ -200,6 +237,8 @@ def _refuse_strays(sheet: Sheet, rows: pd.DataFrame, choice: pd.Series, outcomes
     several = f"lists several keys; keep the one that counted, or if it is one option, {LIST_THEM}"
     sheet.fault(keys[codes], several, "choice")
     advice = f"if it marks a missed trial, use --missing; if it is an option, {LIST_THEM}"
+    unpaid = np.bincount(codes, ~sheet.empty("outcome")) == 0
+    sheet.fault(unpaid[codes], f"never has an outcome: {advice}", "choice")
     sheet.fault(stray[codes], f"does not look like the other choices: {advice}", "choice")
 
 
@@ -269,7 +308,10 @@ def _forgone(
 def _attribute(sheet: Sheet, name: str, labels: list[str], offered: Array, layout: Layout) -> Array:
     """Floats if the attribute is a number, and whole numbers that stand for words."""
     parts = sheet.parts[name]
-    words = sheet.cells[parts].map(as_choice).to_numpy()
+    codes, texts = pd.factorize(sheet.cells[parts].to_numpy().ravel())
+    truths = same_truths(names := list(map(as_choice, texts)))
+    words = np.array([truths.get(name, name) for name in names], object)[codes]
+    words = words.reshape(-1, len(parts))
     absent = np.isin(words, list(sheet.missing(parts[0])))
     if pd.Series(words[~absent]).str.fullmatch(r"-?[\d.,]+(e[+-]?\d+)?").mean() > 0.5:
         _ask_about_codes(sheet, name, layout)
@@ -292,11 +334,13 @@ def _correct(
     codes, lists = _lists(sheet, "correct")
     for code, text in enumerate(sheet.cells["correct"].unique()):
         lists[code] = [as_choice(text)] if as_choice(text) in labels else lists[code]
+    same = same_truths(label for own in lists for label in own)
+    lists = [[same.get(label, label) for label in own] for own in lists]
     values = {label for own in lists for label in own} - {""}
     truths = values <= {"0", "1", *TRUTHS}
     if values and truths and values <= set(labels) and not meant:
         raise IblgridError(
-            f"{sheet.sources[0]} has a column 'correct': if it holds the correct option, use "
+            f"{sheet.source} has a column 'correct': if it holds the correct option, use "
             "--column correct=correct, and if not, --column correct= with no name"
         )
     filled = np.array([any(own) for own in lists])[codes]

@@ -11,8 +11,9 @@ lazy from matplotlib.figure import Figure
 
 from iblgrid.errors import IblgridError
 from iblgrid.fitting.contest import contestants
+from iblgrid.fitting.labels import as_values
 from iblgrid.fitting.models import DEFAULT_MODELS, DRAWS
-from iblgrid.fitting.people import Maps, read_people
+from iblgrid.fitting.people import COUNTERS, LABELS, Maps, read_people
 from iblgrid.fitting.sheets import TableLike
 from iblgrid.fitting.store import POOLED_TABLES, Setup
 from iblgrid.fitting.trials import listed
@@ -24,8 +25,8 @@ from iblgrid.study.csvfiles import read_csv
 from iblgrid.study.figures import Drawing, Figures, figure_named
 lazy from iblgrid.plots import fitting
 
-# Labels, which stay text even if they look like numbers.
-TEXT = ["participant", "group", "problem", "condition", "context", "block", "choice", "at_bound"]
+# Names, which are read as text even if they look like numbers.
+TEXT = [*LABELS, "choice", "at_bound", "level", "baseline", "model", "true_model", "player"]
 
 
 class FitSettings(Settings):
@@ -59,6 +60,8 @@ class Fits:
     def table(self, name: str) -> pd.DataFrame:
         """Read any of the folder's CSV files as a DataFrame.
 
+        Labels have the spelling and the type that they had in the table of trials.
+
         Parameters
         ----------
         name
@@ -68,7 +71,16 @@ class Fits:
         --------
         >>> medians = iblgrid.Fits("data/human-choice").table("parameters")
         """
-        return read_csv(self.folder / f"{name}.csv", [*TEXT, "level", "baseline"])
+        table = self._as_text(name)
+        for column in table.columns.intersection(list(self.setup.typed)):
+            if column not in COUNTERS and self.setup.typed[column]:
+                table[column] = as_values(table[column])
+            elif name == "decisions" and not self.setup.typed[column]:
+                table[column] = table[column].astype(str)
+        return table
+
+    def _as_text(self, name: str) -> pd.DataFrame:
+        return read_csv(self.folder / f"{name}.csv", TEXT)
 
     @property
     def fits(self) -> pd.DataFrame:
@@ -102,8 +114,8 @@ class Fits:
             figures["figure-3-recovery"] = partial(fitting.recovery, *tables)
         if self.setup.pooled:
             # A folder may be shared without each person's fits.
-            people = self.fits if (self.folder / "fits.csv").exists() else None
-            groups = self.table("population")
+            people = self._as_text("fits") if (self.folder / "fits.csv").exists() else None
+            groups = self._as_text("population")
             figures["figure-4-population"] = partial(fitting.population, groups, people)
         return figures
 
@@ -181,7 +193,8 @@ def fit(
         The choices that were on offer on every trial. By default they are read from the table.
     missing
         What marks a missed trial, such as -99, besides an empty cell, NA, None and null.
-        `"outcome="` says that every number in that column is real, even one that looks like a code.
+        `"outcome="` says that every number in that column is real, even one that looks like a code,
+        and `"participant="` that NA is a name.
     where
         Keeps only the rows with a given value, or one of a list of values, in each column that
         it names. {"phase": "test"} leaves out practice trials, for example.
@@ -272,6 +285,7 @@ def fit(
             *POOLED_TABLES * settings.pool,
         ],
         counts=people.counts,
+        typed=people.typed,
         asked={"fixed": repr(fixed), "bounds": repr(bounds), "differ": differ},
     )
     folder = Folder(Path(out), Setup, setup)

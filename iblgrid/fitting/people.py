@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -13,8 +13,9 @@ import pandas as pd
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
-from iblgrid.fitting.choices import Choices, read_choices
+from iblgrid.fitting.choices import Choices, read_choices, spellings
 from iblgrid.fitting.history import CHOSEN, EVERY, GOAL, NOTHING, History, Person, Task
+from iblgrid.fitting.labels import plain
 from iblgrid.fitting.sheets import Sheet, TableLike
 from iblgrid.fitting.tasks import maze_task, own_task
 from iblgrid.fitting.trials import Layout, in_order, read_trials
@@ -24,6 +25,8 @@ from iblgrid.worlds.maps import ACTIONS, MOVES, NOWHERE, Map
 from iblgrid.worlds.maptext import parse_map, read_map
 
 HELD_OUT = 1 / 3
+LABELS = ["participant", "group", "problem", "condition", "context", "block"]
+COUNTERS = ["trial", "step"]
 Maps = str | Path | Mapping[object, str]
 Columns = dict[str, Array]  # of one person's rows, with labels as their numbers
 
@@ -31,9 +34,13 @@ Columns = dict[str, Array]  # of one person's rows, with labels as their numbers
 @dataclass(frozen=True)
 class People:
     persons: list[Person]
-    # A row per decision, person after person, with the table's own labels. `nth` is its trial's
-    # place in its problem and context, from 1.
+    # A row per decision, person after person, with each label as the table first writes it. `nth`
+    # is its trial's place in its problem and context, from 1.
     rows: pd.DataFrame
+    given: pd.DataFrame  # the labels as each of those rows writes them
+    typed: dict[str, bool]  # by column: whether it was given as numbers or truth values
+    options: list[str]  # the persons' `actions`, in the table's letter case
+    digest: str  # of who chose what with which outcome, whatever else of the table is in use
     in_mazes: bool
     missed: dict[str, int]  # by participant: the trials without a choice
     not_trials: int  # rows
@@ -41,12 +48,6 @@ class People:
     @property
     def decisions(self) -> int:
         return len(self.rows)
-
-    @property
-    def digest(self) -> str:
-        """Of who chose what with which outcome, whatever else of the table is in use."""
-        labels = pd.util.hash_pandas_object(self.rows[["participant", "choice"]], index=False)
-        return _hashed(labels, *(person.history.outcome for person in self.persons))[:16]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -91,17 +92,56 @@ def read_people(
     if maps is not None:
         task, moves = _moves(sheet, rows, maps, max_steps)
         persons = [_walker(name, task, own, labels) for name, _, own, labels in _each(moves)]
-        return People(persons, moves[[*rows, "choice"]], in_mazes, {}, not_trials)
+        rows = moves[[*rows, "choice"]]
+        return _as_given(sheet, layout, persons, rows, [0] * len(persons), not_trials)
     chose = pd.Series(~sheet.empty("position" if "position" in sheet else "choice"), rows.index)
     by_person = chose.groupby(rows["participant"], observed=True)
     sheet.fault(~by_person.transform("any"), "made no choice on any trial", "participant")
-    missed = (by_person.size() - by_person.sum()).to_dict()
+    missed = (by_person.size() - by_person.sum()).tolist()
     sheet, rows = sheet.only(chose.to_numpy()), rows[chose]
     choices = read_choices(sheet, rows, layout)
     persons = [_chooser(choices, *own) for own in _each(rows)]
     made = choices.offered[np.arange(len(rows)), choices.chosen]
     rows = rows.assign(choice=pd.Categorical.from_codes(made, choices.labels))
-    return People(persons, rows, in_mazes, missed, not_trials)
+    return _as_given(sheet, layout, persons, rows, missed, not_trials)
+
+
+def _as_given(
+    sheet: Sheet,
+    layout: Layout,
+    persons: list[Person],
+    rows: pd.DataFrame,
+    missed: list[int],
+    not_trials: int,
+) -> People:
+    """Put the table's own spelling in place of the standard one, on which the digests rest."""
+    labels = pd.util.hash_pandas_object(rows[["participant", "choice"]], index=False)
+    key = _hashed(labels, *(person.history.outcome for person in persons))[:16]
+    in_mazes, spelled = "move" in sheet, spellings(sheet, layout)
+    options = [
+        own if (own := plain(spelled.get(label, label))).lower() == label else label
+        for label in persons[0].actions
+    ]
+    columns = {name: name for name in LABELS if name in rows and name in sheet}
+    if "position" not in sheet:
+        columns["choice"] = "move" if in_mazes else "choice"
+    given = rows[[name for name in (*LABELS, *COUNTERS, "choice") if name in rows]]
+    given = given.assign(**{name: sheet.given(sheet.headers[own]) for name, own in columns.items()})
+    typed = dict.fromkeys(given, True) | {n: sheet.has_values(own) for n, own in columns.items()}
+    typed |= {name: sheet.has_values(name, counts=True) for name in COUNTERS if name in sheet}
+    if "position" in sheet:
+        given["choice"] = rows["choice"].cat.rename_categories(spelled)
+        typed["choice"] = all(map(sheet.has_values, sheet.parts["offered"]))
+    rows = rows.copy(deep=False)
+    # A number needs no spelling. A name seeds its person's simulations, so 1.0 must be as 1.
+    for name in (name for name in LABELS if name in rows and not typed[name]):
+        firsts = ~rows[name].duplicated()
+        spelling = dict(zip(rows[name][firsts], given[name][firsts], strict=True))
+        rows[name] = rows[name].cat.rename_categories(spelling)
+    names = rows["participant"].cat.categories
+    persons = [replace(person, name=name) for person, name in zip(persons, names, strict=True)]
+    by_name = dict(zip(names, missed, strict=True))
+    return People(persons, rows, given, typed, options, key, in_mazes, by_name, not_trials)
 
 
 def _interleaved(trials: pd.DataFrame) -> bool:
@@ -185,7 +225,8 @@ def _moves(
     sheet: Sheet, rows: pd.DataFrame, maps: Maps, max_steps: int | None
 ) -> tuple[Task, pd.DataFrame]:
     layouts = [_map_of(str(problem), maps) for problem in rows["problem"].cat.categories]
-    moves = pd.Index(list(MOVES)).get_indexer(sheet.cells["move"].str.lower())
+    codes, texts = sheet.distinct("move")
+    moves = pd.Index(list(MOVES)).get_indexer([text.lower() for text in texts])[codes]
     sheet.fault(moves < 0, f"is not one of {', '.join(MOVES)}", "move")
     x, y = sheet.whole_numbers("x"), sheet.whole_numbers("y")
     place = rows.groupby(["participant", "problem", "tick"], observed=True).cumcount()

@@ -13,6 +13,7 @@ from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.fitting.estimates import at_bound
 from iblgrid.fitting.history import Person, Task, plain_history
+from iblgrid.fitting.labels import as_values
 from iblgrid.fitting.likelihood import Likelihood
 from iblgrid.fitting.models import MODELS, Candidate, Parameters, candidate
 from iblgrid.fitting.search import Effort, search
@@ -38,7 +39,8 @@ class Playing(Settings):
 @dataclass(frozen=True)
 class Problems:
     task: Task
-    choices: pd.DataFrame  # the problem and choice of each edge
+    choices: pd.DataFrame  # the problem and choice of each edge, in the standard spelling
+    given: pd.DataFrame  # the same as the table has them
 
     def player(self, nodes: Array, trials: int) -> Person:
         """One who meets each of these problems afresh."""
@@ -65,6 +67,11 @@ def _keys(sheet: Sheet) -> pd.DataFrame:
     )
 
 
+def _given(sheet: Sheet) -> pd.DataFrame:
+    texts = pd.DataFrame({key: sheet.given(key).astype(str) for key in CHOICE})
+    return texts.assign(**{key: as_values(texts[key]) for key in CHOICE if sheet.has_values(key)})
+
+
 def read_problems(payoffs: TableLike) -> Problems:
     sheet = read_sheet(payoffs, [*CHOICE, "outcome", "probability"], [], {})
     keys, weight = _keys(sheet), sheet.numbers("probability")
@@ -74,7 +81,8 @@ def read_problems(payoffs: TableLike) -> Problems:
     codes = keys.apply(lambda labels: labels.cat.codes)
     task, edges = choice_task(codes.assign(outcome=sheet.numbers("outcome"), weight=weight))
     names = {key: keys[key].cat.categories[edges.get_level_values(key)] for key in CHOICE}
-    return Problems(task, pd.DataFrame(names))
+    firsts = codes.drop_duplicates().sort_values(CHOICE).index
+    return Problems(task, pd.DataFrame(names), _given(sheet).loc[firsts].reset_index(drop=True))
 
 
 def predict(
@@ -127,7 +135,7 @@ def predict(
         if name != "lapse":
             raise IblgridError(f"{model} needs a value for {name}")
     nodes = np.arange(len(problems.task.first_edge) - 1)
-    return problems.choices.assign(rate=problems.rates(chosen, {}, playing, nodes))
+    return problems.given.assign(rate=problems.rates(chosen, {}, playing, nodes))
 
 
 @dataclass(frozen=True)
@@ -256,4 +264,5 @@ def fit_rates(
     rates["fitted"] = predicted(best, every, fresh)
     for held, other in enumerate(others):
         rates.loc[fold == held, "cross_validated"] = predicted(other, fold == held, fresh)
+    rates[CHOICE] = _given(sheet)
     return RateFit(best, at_bound(bounds, best), rates.reset_index(drop=True))

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,13 +15,18 @@ import pandas as pd
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.fitting import tablefiles
-from iblgrid.fitting.tablefiles import Page, read_pages, require_within, tidy
+from iblgrid.fitting.labels import TRUTHS, as_choice, natural, plain, same_truths, value_of
+from iblgrid.fitting.tablefiles import Page, read_pages, require_within, some, tidy
 
 log = logging.getLogger("iblgrid")
 
 LARGEST = 1e12
-MISSING = frozenset({"", "na", "n/a", "nan", "none", "null", "#null!", "#n/a", "<na>", "."})
-TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+# How programs write a missing value. Names such as Nan differ only in their letter case.
+WRITTEN_MISSING = frozenset(
+    {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#NULL!", "#N/A", "<NA>"}
+)
+MISSING = frozenset(map(str.lower, WRITTEN_MISSING))
+SPREADSHEET_ERROR = re.compile(r"#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|SPILL!|CALC!)", re.IGNORECASE)
 JOINERS = "[\u200c\u200d]"  # invisible, but part of Persian words and of emoji
 PAGE = 2**32  # a row's index is its page's number times this, plus its own
 type TableLike = pd.DataFrame | str | Path
@@ -36,14 +40,18 @@ class Sheet:
     """
 
     cells: pd.DataFrame
-    sources: list[str]  # by page
+    pages: list[Page]
+    headers: Mapping[str, str]  # of each column of `cells`
     parts: Mapping[str, list[str]]
     unread: list[str]  # the other headers
-    separator: str
     marks: Mapping[str, frozenset[str]] = field(default_factory=dict)  # in place of MISSING
 
     def __contains__(self, name: str) -> bool:
         return name in self.parts
+
+    @property
+    def source(self) -> str:
+        return self.pages[0].source
 
     def missing(self, column: str) -> frozenset[str]:
         """How a missing value may be written in a column."""
@@ -58,7 +66,34 @@ class Sheet:
         if wrong.any():
             row = (wrong.index if isinstance(wrong, pd.Series) else self.cells.index)[wrong].min()
             value = f"{column} {self.cells.at[row, column]!r:.60} " if column else ""
-            raise IblgridError(f"{self.sources[row // PAGE]}, row {row % PAGE}: {value}{problem}")
+            source = self.pages[row // PAGE].source
+            raise IblgridError(f"{source}, row {row % PAGE}: {value}{problem}")
+
+    def given(self, header: str) -> pd.Series:
+        """A column's texts exactly as the table has them, as categories. It may be unread."""
+        columns = [_column(page, header) for page in self.pages]
+        texts = np.concatenate([np.array(texts, object)[codes] for codes, texts in columns])
+        rows = pd.Index(
+            np.concatenate([p.cells.index + n * PAGE for n, p in enumerate(self.pages)])
+        )
+        return pd.Series(texts[rows.get_indexer(self.cells.index)], self.cells.index, "category")
+
+    def has_values(self, column: str, *, counts: bool = False) -> bool:
+        """Whether a column was given as numbers or truth values, and not as text.
+
+        In a file, 007 is text unless the column `counts` something.
+        """
+        header = self.headers[column]
+        for page in self.pages:
+            if page.is_text:
+                texts = [text for text in _column(page, header)[1] if text not in WRITTEN_MISSING]
+                texts = [text.lstrip("0") or "0" for text in texts] if counts else texts
+                types = {type(value_of(text)) for text in texts}
+                if not (types <= {int, float} or types == {bool}):
+                    return False
+            elif all(isinstance(value, str) for value in page.cells[header].dropna().unique()):
+                return False
+        return True
 
     @contextmanager
     def guessing(self, name: str, *, named: bool, plausible: bool) -> Iterator[None]:
@@ -80,8 +115,7 @@ class Sheet:
     def distinct(self, column: str) -> tuple[Array, list[str]]:
         """Each row's number among a column's distinct texts, and those in a standard form."""
         codes, texts = pd.factorize(self.cells[column])
-        normal = (unicodedata.normalize("NFKC", text) for text in texts.tolist())
-        return codes, [" ".join(text.replace("\N{MINUS SIGN}", "-").split()) for text in normal]
+        return codes, list(map(plain, texts.tolist()))
 
     def among(self, column: str, labels: Iterable[str]) -> Array:
         """Which rows hold one of some labels, as `as_choice` writes them."""
@@ -108,7 +142,8 @@ class Sheet:
         commas, points = (np.array([mark in text for text in texts], bool) for mark in ",.")
         # 1.250 is over a thousand where cells are parted by semicolons, and may be with tabs.
         whole = (~points & (texts != "")).any()
-        foreign = self.separator == ";" or (self.separator == "\t" and whole)
+        separators = {page.separator for page in self.pages}
+        foreign = ";" in separators or ("\t" in separators and whole)
         if not commas.any() and not foreign:
             return texts
         grouped = texts.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").to_numpy(bool)
@@ -130,6 +165,8 @@ class Sheet:
             as_choice(text) if any_case else re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
             for text in texts
         ]
+        truths = same_truths(names)
+        names = [truths.get(name, name) for name in names]
 
         def refuse(wrong: Iterable[bool], problem: str, shown: str | None = column) -> None:
             self.fault(np.fromiter(wrong, bool)[codes], problem, shown)
@@ -139,11 +176,7 @@ class Sheet:
             (not re.sub(JOINERS, "", name).isprintable() for name in names),
             "has a control character",
         )
-        if column in ("participant", "problem"):
-            refuse(
-                (name.lower() in self.missing(column) for name in names),
-                "stands for a missing value",
-            )
+        refuse(map(bool, map(SPREADSHEET_ERROR.fullmatch, names)), "is a spreadsheet's error")
         spelling: dict[str, str] = {}
         refuse(
             (spelling.setdefault(_essence(name), name) != name for name in names),
@@ -154,25 +187,8 @@ class Sheet:
         return pd.Series(labels, self.cells.index)
 
 
-def as_choice(label: object) -> str:
-    """One spelling for each option: lower case, 0.5 for +.50, and a for the list ['a']."""
-    text = " ".join(str(label).lower().split())
-    if keys := re.fullmatch(r"""\[ ?(?:'([^']*)'|"([^"]*)"|([^,;'" ]*)) ?\]""", text):
-        text = "".join(keys.groups(""))
-    if not (number := re.fullmatch(r"(?:\+|(-))?(?=[.,]?\d)(\d*)(?:[.,](\d*?)0*)?", text)):
-        return text
-    sign, whole, fraction = number.groups("")
-    size = (whole or "0") + "." * bool(fraction) + fraction
-    return size if size == "0" else sign + size
-
-
 def _essence(name: str) -> str:
     return re.sub(r"^0+(?=\d[\d.]*$)", "", as_choice(name.rstrip(".") or name))
-
-
-def natural(name: str) -> tuple[list[object], str]:
-    parts = re.split(r"([0-9]{1,18})", name.lower())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
 def read_sheet(
@@ -213,7 +229,9 @@ def read_sheet(
         pages = [_page_of(table)]
     else:
         pages = read_pages(Path(table), headers_of(theirs[ours] for ours in needed), wanted)
-    headers = list(dict.fromkeys(header for page in pages for header in page.headers))
+    headers = list(
+        dict.fromkeys(header for page in pages for header in [*page.headers, *page.named])
+    )
     found: dict[str, dict[str, str]] = {}  # by our name, each column's key and header
     for ours, name in theirs.items():
         split = ours in several and "+" in name and tidy(name) not in headers
@@ -231,12 +249,14 @@ def read_sheet(
     cells = pd.concat([frame.set_axis(frame.index + first) for first, frame in frames.items()])
     if cells.empty:
         raise IblgridError(f"{pages[0].source if len(pages) == 1 else table} has no rows")
+    if idle := [page.source for page, own in zip(pages, frames.values(), strict=True) if own.empty]:
+        log.warning("No rows in: %s", some(idle))
     return Sheet(
         cells,
-        sources=[page.source for page in pages],
+        pages,
+        headers={key: header for own in found.values() for key, header in own.items()},
         parts={ours: list(own) for ours, own in found.items()},
         unread=[header for header in headers if header not in read],
-        separator=pages[0].separator,
     )
 
 
@@ -253,7 +273,16 @@ def _page_of(table: pd.DataFrame) -> Page:
     named = all(name and name not in table for name in table.index.names)
     table = table.reset_index(drop=not named)
     headers = list(map(tidy, table.columns))
-    return Page("the table", headers, table.set_axis(headers, axis=1))
+    cells = table.set_axis(headers, axis=1)
+    return Page("the table", headers, cells.loc[:, ~cells.columns.duplicated()], is_text=False)
+
+
+def _column(page: Page, header: str) -> tuple[Array, list[str]]:
+    """Each row's number among the distinct texts of a column, and those texts."""
+    if header not in page.cells:
+        return np.zeros(len(page.cells), int), [page.named.get(header, "")]
+    codes, values = pd.factorize(page.cells[header])
+    return codes, [*map(str, values.tolist()), ""]  # a missing value has the code -1
 
 
 def _chosen(page: Page, found: Mapping[str, Mapping[str, str]], required: set[str]) -> pd.DataFrame:
@@ -263,18 +292,14 @@ def _chosen(page: Page, found: Mapping[str, Mapping[str, str]], required: set[st
         for key, header in own.items():
             if page.headers.count(header) > 1:
                 raise IblgridError(f"{page.source} has two columns called {header}")
+            if ours in required and header not in (*page.headers, *page.named):
+                raise _lacking(page, ours, header)
+            codes, texts = _column(page, header)
+            texts = [text.strip() for text in texts]
+            chosen[key] = np.array(texts, object)[codes]
             if header in page.headers:
-                codes, values = pd.factorize(page.cells[header])
-                texts = np.array([*(str(value).strip() for value in values.tolist()), ""], object)
-                chosen[key] = texts[codes]  # a missing value has the code -1
                 nothing = {"", header, header.replace("_", " ")}
                 filled |= np.array([text.lower() not in nothing for text in texts])[codes]
-            elif ours == "participant" == header and page.owner:
-                chosen[key] = np.full(len(filled), page.owner, object)
-            elif ours in required:
-                raise _lacking(page, ours, header)
-            else:
-                chosen[key] = np.full(len(filled), "", object)
     return pd.DataFrame(chosen, page.cells.index, dtype=object)[filled]
 
 

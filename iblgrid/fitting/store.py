@@ -31,6 +31,8 @@ class Setup:
     more_tables: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # of what the table lacks or has besides
     asked: dict[str, Any] = field(default_factory=dict)  # a record of the modeller's choices
+    # By column of labels: whether it was given as numbers or truth values, and not as text.
+    typed: dict[str, bool] = field(default_factory=dict)
 
     @property
     def pooled(self) -> bool:

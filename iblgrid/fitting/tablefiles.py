@@ -7,24 +7,37 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import batched, chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import chardet
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+lazy import openpyxl
 
 from iblgrid.errors import IblgridError
+from iblgrid.fitting.labels import natural, plain
 
 log = logging.getLogger("iblgrid")
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 10_000_000
 MAX_CELLS = 500_000_000
-HEADER_WITHIN = 50  # lines
+HEADER_WITHIN = 50  # rows
+AT_ONCE = 2000  # rows, whose cells are Python objects until they are packed into columns
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx")
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# Each separator, and whether the spaces after it are padding.
+DIALECTS = [(",", True), (";", True), ("\t", True), ("|", True), (" ", False), (" ", True)]
+BIDS = re.compile(r"(sub-[a-zA-Z0-9]+)(_[a-z]+-[a-zA-Z0-9]+)+(_[a-z]+)?")
+
+type Rows = Iterator[tuple[int, list[str]]]  # each with the number that a spreadsheet shows
+type Wanted = Callable[[str], bool]  # of a header
 
 
 @dataclass(frozen=True)
@@ -33,14 +46,15 @@ class Page:
 
     source: str  # what a message calls it
     headers: list[str]
-    cells: pd.DataFrame  # the wanted columns, by the row that a person sees
+    cells: pd.DataFrame  # the wanted columns and those of whole numbers, by the row's number
     separator: str = ","
-    owner: str = ""  # its name, if it is one of several
+    named: Mapping[str, str] = field(default_factory=dict)  # the columns that its name stands for
+    is_text: bool = True  # or else its cells have types
 
 
 def tidy(header: object) -> str:
     """A header as it is matched, without regard to letter case or to how its words are joined."""
-    return re.sub(r"[\s_-]+", "_", str(header).strip().lower())
+    return re.sub(r"[ _-]+", "_", plain(str(header)).lower())
 
 
 def require_within(source: object, amount: int, limit: int, unit: str) -> None:
@@ -48,8 +62,8 @@ def require_within(source: object, amount: int, limit: int, unit: str) -> None:
         raise IblgridError(f"{source} has more than the limit of {limit:,} {unit}")
 
 
-def read_pages(path: Path, needed: Collection[str], wanted: Callable[[str], bool]) -> list[Page]:
-    """The tables in a file or a folder. The header is the line with most of the `needed` names."""
+def read_pages(path: Path, needed: Collection[str], wanted: Wanted) -> list[Page]:
+    """The tables in a file or a folder. The header is the row with most of the `needed` names."""
     files, skipped = _files_in(path) if path.is_dir() else ([path], [])
     # All are measured before any is parsed, which keeps a refusal cheap.
     size, rows = map(sum, zip(*map(_measure, files), strict=True))
@@ -58,20 +72,32 @@ def read_pages(path: Path, needed: Collection[str], wanted: Callable[[str], bool
     pages = []
     for file in files:
         with _reading(file):
-            own = [_page(*named, needed, wanted) for named in _texts(file, path.is_dir())]
+            read = _read_workbook if _is_workbook(file) else _read_text
+            own, hidden = read(file, needed, wanted)
         # Notes may lie beside the data, as a README or as other sheets.
         tables = [page for page in own if set(needed) & set(page.headers)]
         kept = tables or ([] if path.is_dir() and file.suffix == ".txt" else own[:1])
-        pages += kept
+        pages += [replace(page, named=_named(file)) for page in kept] if path.is_dir() else kept
         sources = {page.source for page in kept}
+        skipped += [f"{source} (hidden)" for source in hidden]
         skipped += [
             f"{page.source} (none of the columns)" for page in own if page.source not in sources
         ]
+    if skipped:
+        log.warning("Not read: %s", some(skipped))
     if not pages:
         raise IblgridError(f"{path} has no table with the columns {', '.join(sorted(needed))}")
-    if skipped:
-        log.warning("Not read: %s", _some(skipped))
     return pages
+
+
+def _named(file: Path) -> dict[str, str]:
+    """The participant that a file is named after and, in BIDS, the run as a block."""
+    stem = file.with_suffix("").stem if file.suffix.lower() == ".gz" else file.stem
+    if not (bids := BIDS.fullmatch(stem)):
+        return {"participant": stem}
+    session = re.findall(r"_(ses-\d+)(?=_|$)", stem)  # one called pre or post gives no order
+    run = re.findall(r"_run-(\d+)(?=_|$)", stem) or ["1"]
+    return {"participant": bids[1], "block": "_run-".join([*session, *run])}
 
 
 def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
@@ -86,25 +112,28 @@ def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
         else:
             skipped.append(f"{path} (rename it to end in .csv if it is a text table)")
     if not files:
-        others = f", only {_some(skipped)}" if skipped else ""
+        others = f", only {some(skipped)}" if skipped else ""
         raise IblgridError(f"{folder} has no file that ends in {', '.join(SUFFIXES)}{others}")
-    return files, skipped
+    return sorted(files, key=lambda file: list(map(natural, _named(file).values()))), skipped
 
 
-def _some(names: list[str], most: int = 10) -> str:
+def some(names: list[str], most: int = 10) -> str:
     return "; ".join(names[:most]) + f"; and {len(names) - most:,} more" * (len(names) > most)
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    longest = csv.field_size_limit(MAX_BYTES)  # a cell may hold a recording
     try:
         yield
     except (
         *(OSError, EOFError, ValueError, KeyError, SyntaxError),
         *(csv.Error, zlib.error, zipfile.BadZipFile),
     ) as error:
-        cause = getattr(error, "strerror", None) or str(error).rpartition("error: ")[2].strip()
+        cause = getattr(error, "strerror", None) or error
         raise IblgridError(f"cannot read {path}: {cause}") from None
+    finally:
+        csv.field_size_limit(longest)
 
 
 def _is_workbook(path: Path) -> bool:
@@ -126,97 +155,166 @@ def _measure(path: Path) -> tuple[int, int]:
     return len(content), max(content.count(end, 0, -4) for end in (b"\n", b"\r"))
 
 
-def _texts(path: Path, in_folder: bool) -> Iterator[tuple[str, str, str]]:
-    """Each table's source, owner and text."""
-    owner = path.with_suffix("").stem if path.suffix.lower() == ".gz" else path.stem
-    owner = owner if in_folder else ""
-    if _is_workbook(path):
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
-        for name, sheet in sheets.items():
-            text = sheet.to_csv(header=False, index=False, lineterminator="\n")
-            several = len(sheets) > 1
-            yield f"{path}, sheet {name}" if several else str(path), owner or name * several, text
-        return
+def _read_workbook(
+    path: Path, needed: Collection[str], wanted: Wanted
+) -> tuple[list[Page], list[str]]:
+    """The visible sheets, and the names of the others."""
+    pages, hidden = [], []
+    with path.open("rb") as first, path.open("rb") as second:
+        # A workbook shows either its formulas or the values that were stored for them.
+        sheets = openpyxl.load_workbook(first, read_only=True).worksheets
+        stored = openpyxl.load_workbook(second, read_only=True, data_only=True).worksheets
+        for sheet, values in zip(sheets, stored, strict=True):
+            source = f"{path}, sheet {sheet.title}" if len(sheets) > 1 else str(path)
+            if sheet.sheet_state != "visible":
+                hidden.append(source)
+                continue
+            page = _sheet_page(source, sheet, values, needed, wanted)
+            pages.append(replace(page, named={"participant": sheet.title} if sheets[1:] else {}))
+    return pages, hidden
+
+
+def _sheet_page(
+    source: str, sheet: Any, values: Any, needed: Collection[str], wanted: Wanted
+) -> Page:
+    faults: list[tuple[Any, str]] = []
+    rows = _sheet_rows(sheet, values, faults)
+    head = list(islice(rows, HEADER_WITHIN)) or [(1, [])]
+    above, names = max(head, key=lambda row: _merit(row[1], needed))
+    headers = list(map(tidy, names))
+    body = ((number, row[: len(headers)]) for number, row in chain(head[above:], rows))
+    page = _page(source, headers, body, wanted)
+    for cell, fault in faults:
+        if cell.row > above and cell.column <= len(headers) and wanted(headers[cell.column - 1]):
+            raise IblgridError(f"{source}, row {cell.row}: the cell {cell.coordinate} {fault}")
+    return page
+
+
+def _sheet_rows(sheet: Any, values: Any, faults: list[tuple[Any, str]]) -> Rows:
+    """Adds to `faults` the cells that have no value to read."""
+    for each in (sheet, values):
+        each.reset_dimensions()  # which some programs state wrongly
+    stored = enumerate(values.iter_rows(), 1)  # parsed only as far as there are formulas
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        require_within(sheet.title, number, MAX_ROWS, "rows")
+        shown = cells
+        if any(cell.data_type == "f" for cell in cells):
+            shown = next(row for place, row in stored if place == number)
+        for cell, own in zip(cells, shown, strict=True):
+            if cell.data_type == "f" and own.value is None and own.data_type != "str":
+                advice = "open the file in a spreadsheet program and save it"
+                faults.append((cell, f"is a formula with no stored value; {advice}"))
+            elif own.data_type == "e" and own.value not in ("#N/A", "#NULL!"):
+                faults.append((cell, f"has the error {own.value}"))
+        yield number, ["" if cell.value is None else str(cell.value) for cell in shown]
+
+
+def _read_text(path: Path, needed: Collection[str], wanted: Wanted) -> tuple[list[Page], list[str]]:
     content = _content(path)
     encoding = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=ENCODINGS)["encoding"]
-    if encoding is None or "\0" in (text := content.decode(encoding)):
+    if encoding is None or "\0" in content.decode(encoding):
         raise IblgridError(f"{path} is not text; save it as CSV or as .xlsx")
-    if not text or text.isspace():
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    head = list(islice(lines, 20 * HEADER_WITHIN))
+    if not any(map(str.strip, head)):
         raise IblgridError(f"{path} is empty")
-    yield str(path), owner, text.replace("\r\n", "\n").replace("\r", "\n")
+    header = _header(head, needed)
+    rows = _text_rows(path, chain(head[header.lines :], lines), header)
+    page = _page(str(path), header.names, rows, wanted)
+    return [replace(page, separator=header.separator)], []
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.strip(" ")[:100_000]], delimiter=separator, skipinitialspace=True))
+class Header(NamedTuple):
+    names: list[str]
+    row: int
+    lines: int  # of text, down to its end
+    separator: str
+    padded: bool
+
+    def parse(self, lines: Iterable[str], *, strict: bool = False) -> Any:
+        padded = self.padded
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=padded, strict=strict)
 
 
-def _page(
-    source: str, owner: str, text: str, needed: Collection[str], wanted: Callable[[str], bool]
-) -> Page:
-    lines = text.split("\n", 2 * HEADER_WITHIN)
-    head = lines[: 2 * HEADER_WITHIN]
-    above, separator, headers = _header(head[:HEADER_WITHIN], needed)
-    require_within(source, text.count("\n") * len(headers), MAX_CELLS, "cells")
-    if _has_row_names(head[above + 1 :], separator, len(headers)):
-        headers = ["", *headers]
-    places = [place for place, header in enumerate(headers) if wanted(header)]
-    body = "\n".join(lines[above + 1 :])
-    if '"' in body:
-        body = "\n".join(_without_lone_quotes(body, separator, max(places, default=1)))
-    # A spare column shows a row that is too long, and blank lines are kept so that rows count true.
-    spare = len(headers)
-    numbered = separator.join(map(str, range(spare + 1)))
-    cells = pd.read_csv(
-        io.BytesIO(f"{numbered}\n{body}".encode()), sep=separator, usecols=[*places, spare],
-        dtype=str, index_col=False, na_filter=False, skip_blank_lines=False, skipinitialspace=True,
-    )  # fmt: skip
-    cells.index += above + 2
-    if len(spilled := cells.index[cells.pop(str(spare)).str.strip() != ""]):
-        raise IblgridError(f"{source}: row {spilled[0]} has more cells than the header")
-    cells = cells.set_axis([headers[place] for place in places], axis=1)
-    return Page(source, headers, cells, separator, owner)
+def _merit(names: Iterable[str], needed: Collection[str]) -> tuple[int, bool]:
+    headers = list(map(tidy, names))
+    return len(set(needed) & set(headers)), len(headers) > 2
 
 
-def _header(lines: list[str], needed: Collection[str]) -> tuple[int, str, list[str]]:
-    """The line and the separator that show most of the needed names; and its names."""
-    readings = [
-        (number, separator, list(map(tidy, _split(line, separator))))
-        for number, line in enumerate(lines)
-        for separator in ",;\t| "
-    ]
-
-    def merit(reading: tuple[int, str, list[str]]) -> tuple[int, bool, bool]:
-        _, separator, names = reading
-        return len(set(needed) & set(names)), len(names) > 2, separator != " "
-
-    return max(readings, key=merit)
-
-
-def _has_row_names(lines: list[str], separator: str, headers: int) -> bool:
-    """R's write.table begins each row with a name of its own, under no header."""
-    rows = [row for line in lines if (row := _split(line, separator))]
-    return (
-        len({row[0] for row in rows}) == len(rows) > 0
-        and all(len(row) == headers + 1 and row[-1] for row in rows)
-        and (separator != "," or lines[0].startswith('"'))  # else these may be decimal commas
+def _header(lines: list[str], needed: Collection[str]) -> Header:
+    """The row and the separator that show most of the needed names."""
+    readings = []
+    for separator, padded in DIALECTS:
+        blank = Header([], 0, 0, separator, padded)
+        reader = blank.parse(lines)
+        own = [
+            blank._replace(names=names, row=row, lines=reader.line_num)
+            for row, names in enumerate(islice(reader, HEADER_WITHIN), 1)
+        ]
+        best = max(own, key=lambda header: _merit(header.names, needed))
+        below = lines[best.lines :]
+        rows = [row for row in islice(best.parse(below), HEADER_WITHIN) if row]
+        names = [""] * _has_row_names(best, rows, below) + list(map(tidy, best.names))
+        # Two spaces enclose an empty cell, unless that makes the rows uneven.
+        if padded or all(len(row) == len(names) for row in rows):
+            readings.append(best._replace(names=names))
+    return max(
+        readings, key=lambda own: (_merit(own.names, needed), own.separator != " ", -own.row)
     )
 
 
-def _without_lone_quotes(body: str, separator: str, enough: int) -> Iterator[str]:
-    """The lines, less any quote that would swallow the rows after it.
+def _has_row_names(header: Header, rows: list[list[str]], lines: list[str]) -> bool:
+    """R's write.table begins each row with a name of its own, under no header."""
+    return (
+        len({row[0] for row in rows}) == len(rows) > 0
+        and all(len(row) == len(header.names) + 1 for row in rows)
+        and any(row[-1] for row in rows)
+        and (header.separator != "," or lines[0].startswith('"'))  # else perhaps decimal commas
+    )
 
-    A quote left open begins a cell of several lines, unless this line and the next both have
-    `enough` separators to be rows.
-    """
-    mark = re.escape(separator)
-    quoted = re.compile(rf'((?<![^{mark}]) *"(?:[^"]|"")*" *(?![^{mark}]))|"')
-    lines, inside = body.split("\n"), False
-    for number, line in enumerate(lines):
-        if line.count('"') % 2:
-            later = (lines[place] for place in range(number + 1, len(lines)))
-            following = next(filter(str.strip, later), line)
-            if not inside and min(line.count(separator), following.count(separator)) >= enough:
-                line = quoted.sub(r"\1", line)
-            else:
-                inside = not inside
-        yield line
+
+def _text_rows(path: Path, lines: Iterable[str], header: Header) -> Rows:
+    number, width, spaced = header.row, len(header.names), header.separator == " "
+    try:
+        for number, row in enumerate(header.parse(lines, strict=True), header.row + 1):
+            if len(row) > width and "".join(row[width:]).strip():
+                raise IblgridError(f"{path}: row {number} has more cells than the header")
+            if spaced and len(row) < width and any(row):
+                advice = "between spaces, write NA for an empty cell"
+                raise IblgridError(
+                    f"{path}: row {number} has fewer cells than the header; {advice}"
+                )
+            yield number, row
+    except csv.Error:
+        raise IblgridError(
+            f"{path}, row {number + 1}: a cell begins with a quote but does not end with one; "
+            "remove that quote, or put the cell in quotes and double those inside it"
+        ) from None
+
+
+def _page(source: str, headers: list[str], rows: Rows, wanted: Wanted) -> Page:
+    head, width = list(islice(rows, AT_ONCE)), len(headers)
+    if head[1:] and any(cell.startswith('{"ImportId"') for cell in head[1][1]):
+        del head[:2]  # Qualtrics has three rows of headers
+    kept: dict[int, list[pa.Array]] = {
+        place: []
+        for place, header in enumerate(headers)
+        if wanted(header) or _may_count([row[place] for _, row in head if place < len(row)])
+    }
+    numbers = [np.zeros(0, np.int64)]
+    for batch in batched(chain(head, rows), AT_ONCE, strict=False):
+        require_within(source, batch[-1][0] * width, MAX_CELLS, "cells")
+        numbers.append(np.array([number for number, _ in batch]))
+        whole = [row + [""] * (width - len(row)) if len(row) < width else row for _, row in batch]
+        for place, column in kept.items():
+            column.append(pa.array([row[place] for row in whole], pa.string()))
+    columns = {headers[place]: pa.chunked_array(own, pa.string()) for place, own in kept.items()}
+    cells = {header: pd.array(column, "str") for header, column in columns.items()}
+    return Page(source, headers, pd.DataFrame(cells, np.concatenate(numbers)))
+
+
+def _may_count(cells: Sequence[str]) -> bool:
+    """Whether a column has several whole numbers, as one that numbers the rows would."""
+    distinct = set(cells)
+    whole = sum(bool(re.fullmatch(r" *-?\d+([.,]0+)? *", cell)) for cell in distinct)
+    return whole > max(2, len(distinct) / 2)

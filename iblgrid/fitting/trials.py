@@ -1,5 +1,6 @@
 """Which rows of a table are trials, whose they are, and when they happened."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +10,18 @@ import pandas as pd
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
-from iblgrid.fitting.sheets import MISSING, PAGE, Sheet, TableLike, as_choice, read_sheet
-from iblgrid.fitting.tablefiles import tidy
+from iblgrid.fitting.labels import as_choice, same_truths
+from iblgrid.fitting.sheets import MISSING, PAGE, WRITTEN_MISSING, Sheet, TableLike, read_sheet
+from iblgrid.fitting.tablefiles import some, tidy
+
+log = logging.getLogger("iblgrid")
 
 MOST_TICKS = 1_000_000  # in a problem
+NAMES = ["participant", "problem"]  # which every trial must have
 OF_MOVES = ["problem", "trial", "step", "x", "y", "move"]
 OF_CHOICES = ["problem", "trial", "context", "offered", "forgone", "feedback", "correct"]
-# The columns in which jsPsych and PsychoPy say what kind of screen a row is.
-SCREENS = r"trial_type|task|trial_part|test_part|.*\.thisn"
+# The columns in which jsPsych, PsychoPy and Gorilla say what kind of screen a row is.
+SCREENS = r"trial_type|task|trial_part|test_part|.*\.thisn|trial_number"
 _PAYOFF, _NUMBER = "(outcome|payoff|reward)s?", "_?(id|n|no|nr|num|number)"
 # Headers that we must ask about if they are left unread, since they would change the fit.
 SUGGESTIVE = {
@@ -73,12 +78,15 @@ def read_trials(table: TableLike, layout: Layout, *, in_mazes: bool) -> tuple[Sh
     sheet = replace(whole, marks=_marks(whole, layout))
     for key, name in filters.items():
         values = list(map(as_choice, listed(layout.where[name])))
-        if not (kept := sheet.among(key, values)).any():
+        truths = same_truths([*values, *map(as_choice, sheet.distinct(key)[1])])
+        same = [text for text, truth in truths.items() if truth in map(truths.get, values)]
+        if not (kept := sheet.among(key, [*values, *same])).any():
             raise IblgridError(f"no row has {name} equal to {' or '.join(values)}")
         sheet = sheet.only(kept)
     if not in_mazes:
         _ask_about_headers(sheet, columns)
-        sheet = sheet.only(~_other_screens(sheet, own[0], layout))
+        sheet = _without(sheet, _other_screens(sheet, own[0], layout))
+        _ask_about_missed(sheet, own[0], layout)
     return sheet, len(whole.cells) - len(sheet.cells)
 
 
@@ -93,6 +101,7 @@ def _marks(sheet: Sheet, layout: Layout) -> dict[str, frozenset[str]]:
         if not layout.has_no_codes(name):
             by_name[name] |= own - small
     by_name["correct"] = MISSING - options
+    by_name |= {name: frozenset({""}) for name in NAMES if layout.has_no_codes(name)}
     return {part: marks for name, marks in by_name.items() for part in sheet.parts.get(name, ())}
 
 
@@ -106,9 +115,34 @@ def _ask_about_headers(sheet: Sheet, columns: Mapping[str, str]) -> None:
             }.get(ours, f"the {ours}")
             names = "+".join(alike) if ours == "forgone" else alike[0]
             raise IblgridError(
-                f"{sheet.sources[0]} has a column {alike[0]!r}: if it holds {meaning}, use "
+                f"{sheet.source} has a column {alike[0]!r}: if it holds {meaning}, use "
                 f"--column {ours}={names}, and if not, --column {ours}= with no name"
             )
+
+
+def _without(sheet: Sheet, dropped: Array) -> Sheet:
+    if not dropped.any():
+        return sheet
+    kept = sheet.only(~dropped)
+    gone = {*sheet.distinct("participant")[1]} - {*kept.distinct("participant")[1]}
+    if gone := gone - WRITTEN_MISSING:
+        log.warning("No trials of: %s", some(sorted(gone)))
+    return kept
+
+
+def _ask_about_missed(sheet: Sheet, choice: str, layout: Layout) -> None:
+    """A word for a missing value may be an option, if its trials are paid."""
+    words = sheet.missing(choice) - {"", *map(as_choice, layout.missing)}
+    marked = sheet.only(sheet.among(choice, words))
+    marked = marked.only(~marked.empty("outcome"))
+    # Programs often record 0 for a missed trial, but so they do for an option that pays nothing.
+    zeros = [marked.among(part, {"0", *sheet.missing(part)}) for part in sheet.parts["outcome"]]
+    common = marked.among(choice, ["none", "."]) & (10 * len(marked.cells) > len(sheet.cells))
+    doubt = (
+        "has an outcome: if it is an option, list all the options with --option, and if it marks "
+        "a missed trial, give it with --missing"
+    )
+    marked.fault(common | ~np.all(zeros, axis=0), doubt, choice)
 
 
 def _is_numbered(sheet: Sheet, layout: Layout) -> bool:
@@ -120,13 +154,15 @@ def _other_screens(sheet: Sheet, choice: str, layout: Layout) -> Array:
     """Which rows are instructions, fixation crosses and the like, as against missed trials."""
     cells, complete = sheet.cells, ~sheet.empty(choice) & ~sheet.empty("outcome")
     if not complete.any():
-        raise IblgridError(f"{sheet.sources[0]} has no row with both a choice and an outcome")
+        raise IblgridError(f"{sheet.source} has no row with both a choice and an outcome")
     if complete.all():
         return ~complete
     chose = sheet.among(choice, map(as_choice, cells[choice][complete].unique()))
     keys = [key for key in ("participant", "problem", "block", "context", "trial") if key in sheet]
     counters = [key for key in ("problem", "trial") if key in sheet]
     unplaced = np.any([np.zeros(len(cells), bool), *map(sheet.empty, counters)], axis=0)
+    if "trial" in sheet:
+        unplaced |= _is_in_words(sheet, "trial") & sheet.empty(choice)
     if _is_numbered(sheet, layout):
         # Each screen of a trial may have a row. One of them stands for the trial.
         trial = cells.groupby(keys, sort=False).ngroup()
@@ -135,6 +171,8 @@ def _other_screens(sheet: Sheet, choice: str, layout: Layout) -> Array:
         return spare | (~complete & (sheet.empty("trial") | (unplaced & ~chose)))
     kinds = {name: cells[name] for name in cells if re.fullmatch(SCREENS, name)}
     kinds |= {name: cells[name] == "" for name in kinds if name.endswith(".thisn")}
+    if "trial_number" in kinds:
+        kinds["trial_number"] = pd.Series(_is_in_words(sheet, "trial_number"), cells.index)
     if "trial_type" in kinds:  # jsPsych leaves a cell empty only if the screen has no such field
         kinds["outcome"] = (cells[sheet.parts["outcome"]] == "").all(axis=1)
     other = ~complete & unplaced
@@ -148,6 +186,12 @@ def _other_screens(sheet: Sheet, choice: str, layout: Layout) -> Array:
     return other
 
 
+def _is_in_words(sheet: Sheet, counter: str) -> Array:
+    """Which rows have no number, as Gorilla's BEGIN TASK has none."""
+    codes, texts = sheet.distinct(counter)
+    return np.array([not re.search(r"\d", text) for text in texts])[codes]
+
+
 def in_order(sheet: Sheet, layout: Layout) -> tuple[Sheet, pd.DataFrame]:
     """The sheet in the order in which things happened to each person, and its rows' keys.
 
@@ -156,6 +200,9 @@ def in_order(sheet: Sheet, layout: Layout) -> tuple[Sheet, pd.DataFrame]:
     rows = pd.DataFrame({"participant": sheet.labels("participant")})
     only = pd.Categorical.from_codes(np.zeros(len(rows), int), ["1"])
     rows["problem"] = sheet.labels("problem") if "problem" in sheet else only
+    for name in filter(sheet.__contains__, NAMES):
+        doubt = f"stands for a missing value; if it is a name, use --missing {name}= with no value"
+        sheet.fault(rows[name].isin(WRITTEN_MISSING) & sheet.empty(name), doubt, name)
     for name in ("context", "condition"):
         if name in sheet:
             rows[name] = sheet.labels(name)
@@ -172,7 +219,9 @@ def in_order(sheet: Sheet, layout: Layout) -> tuple[Sheet, pd.DataFrame]:
     else:
         page = pd.Series(rows.index // PAGE, rows.index)
         again = "has rows in an earlier file too, and there is no trial column to order them"
-        sheet.fault(page != _first(page, rows, "participant", "problem"), again, "participant")
+        runs = pd.factorize(pd.Series([own.named.get("block", "") for own in sheet.pages]))[0]
+        first = _first(page, rows.assign(run=runs[page]), "participant", "problem", "run")
+        sheet.fault(page != first, again, "participant")
         rows["trial"] = rows.groupby("participant", observed=True).cumcount() + 1
     if "step" in sheet:
         rows["step"] = sheet.whole_numbers("step")
@@ -181,6 +230,8 @@ def in_order(sheet: Sheet, layout: Layout) -> tuple[Sheet, pd.DataFrame]:
     times = ["participant", "order", "round", "trial", "step"]
     rows = rows.sort_values([key for key in times if key in rows])
     sheet = sheet.only(sheet.cells.index.get_indexer(rows.index))
+    if "trial" not in layout.columns:
+        _ask_about_counters(sheet, rows)
     counted = _is_numbered(sheet, layout) or "trial" not in sheet
     rows["tick"] = _ticks(rows, counted)
     too_late = f"is over {MOST_TICKS:,} trials into its problem, counting gaps in the numbers"
@@ -188,6 +239,46 @@ def in_order(sheet: Sheet, layout: Layout) -> tuple[Sheet, pd.DataFrame]:
     if "trial" not in sheet:
         rows["trial"] = rows.groupby(["participant", "problem"], observed=True).cumcount() + 1
     return sheet, rows.drop(columns=["order", "round"])
+
+
+def _ask_about_counters(sheet: Sheet, rows: pd.DataFrame) -> None:
+    """An unused column that numbers the rows in another order may give the true one."""
+    keys = [key for key in ("participant", "problem", "block", "context") if key in rows]
+    unused = [name for name in sheet.unread if any(name in page.cells for page in sheet.pages)]
+    if not unused:
+        return
+    series = rows.groupby(keys[:2], observed=True).ngroup()
+    written = pd.Series(rows.index, rows.index)
+    if "trial" in sheet and not (written.groupby(series).diff() < 0).any():
+        return  # the rows bear out the trial numbers
+    for name in unused:
+        texts = sheet.given(name).cat
+        distinct = pd.to_numeric(texts.categories.str.replace(",", "."), errors="coerce")
+        numbers = pd.Series(distinct.to_numpy(float)[texts.codes], rows.index)
+        # Against trial numbers, a column counts only if it has a name and the rows bear it out.
+        backed = name and (numbers.sort_index().groupby(series).diff().dropna() > 0).all()
+        if "trial" in sheet and not backed:
+            continue
+        for depth in range(1, len(keys) + 1):
+            if _counts(numbers, rows.groupby(keys[:depth], observed=True).ngroup()):
+                within = [rows[key] for key in keys[: max(depth, 2)]]
+                column = f"the column {name!r}" if name else "a column that lacks a header"
+                rival = "the trial numbers do, --column trial=trial"
+                rival = rival if "trial" in sheet else "the rows do, --column trial= with no name"
+                sheet.fault(
+                    numbers.groupby(within, observed=True).diff() < 0,
+                    f"is out of order by {column}: if that gives the order of the trials, use "
+                    f"--column trial={name or 'NAME, with a header for it'}, and if {rival}",
+                )
+                break
+
+
+def _counts(numbers: pd.Series, series: pd.Series) -> bool:
+    """Whether numbers rise in even steps within each series, once sorted, but for some gaps."""
+    steps = numbers.sort_values().groupby(series).diff().dropna()
+    if len(steps) < len(numbers) / 4 or (steps % 1).any() or (steps == 0).mean() > 0.05:
+        return False
+    return bool(steps.value_counts().max() >= max(3, len(steps) / 3))
 
 
 def _first(values: pd.Series, rows: pd.DataFrame, *keys: str) -> pd.Series:

@@ -18,7 +18,6 @@ from iblgrid.fitting.people import People
 from iblgrid.study.names import for_csv
 
 MOST_POINTS = 100  # of a curve: a longer one is binned
-LABELS = ["participant", "group", "problem", "condition", "context", "block", "trial", "step"]
 Described = Mapping[str, Sequence[Mapping[str, Any]]]  # by model and person, what `describe` gave
 
 
@@ -74,12 +73,12 @@ def _means(trials: pd.DataFrame, success: pd.DataFrame, along: str) -> pd.DataFr
 
 def write_decisions(people: People, described: Described, path: Path) -> None:
     """Model after model, by Arrow, which is twenty times as fast as pandas."""
-    labels = {name: _column(people.rows[name]) for name in LABELS if name in people.rows}
+    labels = {name: _column(column) for name, column in people.given.items()}
     outcome = np.concatenate([person.history.outcome for person in people.persons])
-    made = {"choice": _column(people.rows["choice"]), "outcome": outcome}
-    actions = people.persons[0].actions
+    made = {"choice": labels.pop("choice"), "outcome": outcome}
+    actions = people.options
     if by_place := len(actions) > MOST_OPTIONS:  # too many for a column each
-        actions = tuple(map(str, range(1, max(p.task.widest for p in people.persons) + 1)))
+        actions = list(map(str, range(1, max(p.task.widest for p in people.persons) + 1)))
     places = [_places(person, by_place) for person in people.persons]
     with path.open("wb") as file:
         for model, rows in described.items():

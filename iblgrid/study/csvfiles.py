@@ -20,7 +20,7 @@ RECORDS = ["map", "replicate", "episode", "agent", "reward", "steps"]
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = table.rename(columns=for_csv)
-    for column in table.select_dtypes(exclude=["number", "bool", "category"]):
+    for column in table.select_dtypes(exclude=["number", "bool"]):
         table[column] = pd.Series(map(for_csv, table[column]), table.index, object)
     with replacing(path) as temporary:
         table.to_csv(temporary, index=False, float_format="%.10g", lineterminator="\n")
@@ -59,11 +59,19 @@ class EpisodeLines:
         return line.getvalue().encode()
 
     def of(self, levels: Mapping[str, Level], episodes: pd.DataFrame) -> bytes:
-        labels = {factor: str(for_csv(level)) for factor, level in levels.items()}
-        columns = {name: pa.nulls(len(episodes)) for name in self.columns}
-        columns |= {factor: pa.repeat(label, len(episodes)) for factor, label in labels.items()}
-        columns |= {name: pa.array(episodes[name]) for name in episodes}
-        quoting = "needed" if set("".join(labels.values())) & set(',"') else "none"
+        rows = len(episodes)
+        # Each column of text, as its distinct labels and each row's number among them.
+        texts = {name: (np.zeros(rows, np.int8), [level]) for name, level in levels.items()}
+        for name in episodes.select_dtypes(exclude=["number", "bool"]):
+            texts[name] = pd.factorize(episodes[name])
+        columns = {name: pa.nulls(rows) for name in self.columns}
+        columns |= {name: pa.array(episodes[name]) for name in episodes if name not in texts}
+        quoting = "none"
+        for name, (codes, distinct) in texts.items():
+            labels = [str(for_csv(label)) for label in distinct]
+            columns[name] = pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))
+            if set("".join(labels)) & set(',"\r\n'):
+                quoting = "needed"
         options = pyarrow.csv.WriteOptions(
             include_header=False, quoting_style=quoting, batch_size=16384
         )

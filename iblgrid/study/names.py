@@ -5,6 +5,7 @@ import re
 from iblgrid.errors import IblgridError
 
 LONGEST = 200
+FILE_BYTES = 200  # of the 255 that a file's name may have, since a run's numbers are added
 # Columns of the tables. A factor of one of these names, such as `tasks`, gets a suffix.
 RESERVED = {
     *("map", "replicate", "episode", "agent", "reward", "steps", "target", "tasks", "room"),
@@ -12,7 +13,8 @@ RESERVED = {
     *("division_of_labour", "metric", "mean", "ci_low", "ci_high", "n", "sd", "x", "y", "note"),
     *("unit", "played", "length"),
 }
-FORMULA = re.compile(r"'*[=+\-@]")  # what a spreadsheet would run
+FORMULA = re.compile(r"['\s]*[=+\-@]")  # what a spreadsheet would run
+SIGNED = re.compile(r" *[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)? *")  # which it would not
 
 
 def plain_text(name: str) -> str:
@@ -27,7 +29,8 @@ def column_of(factor: str) -> str:
 
 def for_csv(value: object) -> object:
     """Text that a spreadsheet would take for a formula, behind the apostrophe that prevents it."""
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+    runs = isinstance(value, str) and FORMULA.match(value) and not SIGNED.fullmatch(value)
+    return f"'{value}" if runs else value
 
 
 def from_csv(text: object) -> object:
@@ -36,4 +39,5 @@ def from_csv(text: object) -> object:
 
 
 def for_file(name: str) -> str:
-    return re.sub(r"[^\w.=+-]+", "-", name).strip(".-=+")[:120] or "unnamed"
+    safe = re.sub(r"[^\w.=+-]+", "-", name).strip(".-=+")[:120]
+    return safe.encode()[:FILE_BYTES].decode(errors="ignore") or "unnamed"
