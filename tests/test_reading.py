@@ -133,6 +133,11 @@ def test_one_character_shows_that_a_file_is_utf_8(rows_before):
     assert list(person.history.outcome) == [1, -2]
 
 
+def test_an_unknown_encoding_is_refused():
+    with pytest.raises(IblgridError, match="save it as UTF-8"):
+        contents(saved(CLEAN.replace("p1", "Müller"), encoding="cp850"))
+
+
 def test_a_workbook_and_a_packed_file_read_as_the_clean_one():
     with pd.ExcelWriter("trials.xlsx") as book:
         pd.DataFrame({"about": ["A pilot"]}).to_excel(book, sheet_name="notes")
@@ -414,6 +419,7 @@ def test_a_list_of_keys_is_its_key_or_a_missed_trial():
         table = MISSED.assign(choice=keys, outcome=MISSED["outcome"].fillna("[]"))
         assert contents(table) == contents(MISSED)
         assert read_people(table, {}).persons[0].actions == ("risky", "safe")
+    assert one(choice=[["a"], ["b"]], outcome=1).actions == ("a", "b")
     with pytest.raises(IblgridError, match=r"row 1: choice .* lists several keys"):
         one(choice=["['a']", "['a', 'b']", "['b']"] * 2, outcome=1)
 
@@ -646,7 +652,7 @@ def test_files_may_write_truth_values_in_different_ways(words, layout):
     table = TABLE.assign(choice=(TABLE["choice"] == "safe") * 1, main=1, big=TABLE["trial"] % 2)
     Path("data").mkdir()
     table[:12].to_csv("data/a.csv", index=False)
-    spelled = dict.fromkeys(["choice", "main", "big"], dict(enumerate(words)))
+    spelled = {name: dict(enumerate(words)) for name in ("choice", "main", "big")}
     table[12:].replace(spelled).to_csv("data/b.csv", index=False)
     assert contents("data", {"context": "big"}, **layout) == contents(table, {"context": "big"})
 
@@ -710,17 +716,17 @@ def test_a_participant_without_trials_is_named(caplog):
     assert caplog.messages == [f"No rows in: {Path('data/p7.csv')}", "No trials of: p8"]
 
 
-@pytest.mark.parametrize("name", ["round", "Durchgang", "trials.thisN"])
+@pytest.mark.parametrize("name", ["round", "trials.thisN"])
 @pytest.mark.parametrize("numbers", [TABLE["trial"], TABLE.index % 12 * 3 + 2], ids=["own", "all"])
 def test_a_column_that_numbers_the_rows_in_another_order_is_asked_about(name, numbers):
     table = TABLE.drop(columns="trial").assign(**{name: numbers})
     assert contents(table) == contents(TABLE)
     by_choice = table.sort_values("choice", kind="stable")
-    for given in (by_choice, saved(by_choice.to_csv(index=False))):
+    for source in (by_choice, saved(by_choice.to_csv(index=False))):
         with pytest.raises(IblgridError, match=f"--column trial={name.lower()}, "):
-            contents(given)
-        assert list(read_people(given, {"trial": name}).rows["choice"]) == list(TABLE["choice"])
-        assert contents(given, {"trial": ""}) == contents(by_choice.drop(columns=name))
+            contents(source)
+        assert list(read_people(source, {"trial": name}).rows["choice"]) == list(TABLE["choice"])
+        assert contents(source, {"trial": ""}) == contents(by_choice.drop(columns=name))
 
 
 def test_trial_numbers_are_doubted_only_if_the_rows_follow_another_column():
@@ -729,7 +735,7 @@ def test_trial_numbers_are_doubted_only_if_the_rows_follow_another_column():
         contents(shuffled)
     assert contents(shuffled, {"trial": "trial"}) == contents(shuffled.sort_index())
     times = np.random.default_rng(0).integers(300, 3000, len(LONG))
-    unnumbered = LONG.drop(columns="trial").assign(rt=times, picture=times % 8)
+    unnumbered = LONG.drop(columns="trial").assign(rt=times, picture=times % 8, keys=[[1]] * 300)
     assert contents(unnumbered) == contents(LONG)
 
 

@@ -59,7 +59,7 @@ def written(table, quoting, ending):
             table.to_csv(name := f"{encoding}.csv", index=False, encoding=encoding)
             yield name
     for separator in SEPARATORS:
-        with open(name := f"{ord(separator)}.txt", "w", encoding="utf-8", newline="") as file:
+        with Path(name := f"{ord(separator)}.txt").open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=separator, quoting=quoting, lineterminator=ending)
             writer.writerows(rows_of(table))
         yield name
@@ -96,8 +96,8 @@ def trials(source, options):
     st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_every_format_gives_the_same_trials_and_labels(table, quoting, ending):
-    # A choice of none is asked about unless it is listed.
-    options = list(table["choice"].unique()) * ("none" in set(table["choice"]))
+    # A choice that may mark a missed trial is asked about unless it is listed.
+    options = list(table["choice"].unique()) * bool({"none", "Nan"} & {*table["choice"]})
     expected = trials(table, options)
     assert expected[0] == {tuple(row) for row in rows_of(table[[*KEYS, "outcome"]])[1:]}
     for name in written(table, quoting, ending):

@@ -14,9 +14,8 @@ import pandas as pd
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError, unknown
-from iblgrid.fitting import tablefiles
 from iblgrid.fitting.labels import TRUTHS, as_choice, natural, plain, same_truths, value_of
-from iblgrid.fitting.tablefiles import Page, read_pages, require_within, some, tidy
+from iblgrid.fitting.tablefiles import Page, page_of, read_pages, some, tidy
 
 log = logging.getLogger("iblgrid")
 
@@ -71,12 +70,14 @@ class Sheet:
 
     def given(self, header: str) -> pd.Series:
         """A column's texts exactly as the table has them, as categories. It may be unread."""
-        columns = [_column(page, header) for page in self.pages]
-        texts = np.concatenate([np.array(texts, object)[codes] for codes, texts in columns])
-        rows = pd.Index(
-            np.concatenate([p.cells.index + n * PAGE for n, p in enumerate(self.pages)])
-        )
-        return pd.Series(texts[rows.get_indexer(self.cells.index)], self.cells.index, "category")
+        number: dict[str, int] = {}
+        by_page = []
+        for place, page in enumerate(self.pages):
+            codes, texts = _column(page, header)
+            own = np.array([number.setdefault(text, len(number)) for text in texts])
+            by_page.append(pd.Series(own[codes], page.cells.index + place * PAGE))
+        rows = pd.concat(by_page).reindex(self.cells.index)
+        return pd.Series(pd.Categorical.from_codes(rows, list(number)), self.cells.index)
 
     def has_values(self, column: str, *, counts: bool = False) -> bool:
         """Whether a column was given as numbers or truth values, and not as text.
@@ -91,7 +92,7 @@ class Sheet:
                 types = {type(value_of(text)) for text in texts}
                 if not (types <= {int, float} or types == {bool}):
                     return False
-            elif all(isinstance(value, str) for value in page.cells[header].dropna().unique()):
+            elif pd.api.types.is_string_dtype(page.cells[header].dropna()):
                 return False
         return True
 
@@ -225,8 +226,7 @@ def read_sheet(
         return header in sought or bool(also and re.fullmatch(also, header))
 
     if isinstance(table, pd.DataFrame):
-        require_within("the table", len(table), tablefiles.MAX_ROWS, "rows")
-        pages = [_page_of(table)]
+        pages = [page_of(table, wanted)]
     else:
         pages = read_pages(Path(table), headers_of(theirs[ours] for ours in needed), wanted)
     headers = list(
@@ -269,19 +269,12 @@ def _refuse_formula(ours: str, name: str, headers: Sequence[str]) -> None:
         )
 
 
-def _page_of(table: pd.DataFrame) -> Page:
-    named = all(name and name not in table for name in table.index.names)
-    table = table.reset_index(drop=not named)
-    headers = list(map(tidy, table.columns))
-    cells = table.set_axis(headers, axis=1)
-    return Page("the table", headers, cells.loc[:, ~cells.columns.duplicated()], is_text=False)
-
-
 def _column(page: Page, header: str) -> tuple[Array, list[str]]:
     """Each row's number among the distinct texts of a column, and those texts."""
     if header not in page.cells:
         return np.zeros(len(page.cells), int), [page.named.get(header, "")]
-    codes, values = pd.factorize(page.cells[header])
+    cells = page.cells[header]
+    codes, values = pd.factorize(cells.astype("str") if cells.dtype == object else cells)
     return codes, [*map(str, values.tolist()), ""]  # a missing value has the code -1
 
 
@@ -304,6 +297,8 @@ def _chosen(page: Page, found: Mapping[str, Mapping[str, str]], required: set[st
 
 
 def _lacking(page: Page, ours: str, header: str) -> IblgridError:
+    if not page.headers:
+        return IblgridError(f"{page.source} is empty")
     stems = Counter(re.sub(r"\d+", "#", name) for name in page.headers if re.search(r"\d", name))
     if ours != "participant" and max(stems.values(), default=0) > 2 and "trial" not in page.headers:
         return IblgridError(

@@ -7,10 +7,11 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import batched, chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-lazy import openpyxl
+lazy import openpyxl  # type: ignore[import-untyped]
 
 from iblgrid.errors import IblgridError
 from iblgrid.fitting.labels import natural, plain
@@ -29,7 +30,8 @@ MAX_BYTES = 500_000_000
 MAX_ROWS = 10_000_000
 MAX_CELLS = 500_000_000
 HEADER_WITHIN = 50  # rows
-AT_ONCE = 2000  # rows, whose cells are Python objects until they are packed into columns
+SAMPLE = 2000  # rows, which show what kind of column an unused one is
+AT_ONCE = 500  # rows, whose cells are Python objects until they are packed into columns
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx")
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # Each separator, and whether the spaces after it are padding.
@@ -90,6 +92,20 @@ def read_pages(path: Path, needed: Collection[str], wanted: Wanted) -> list[Page
     return pages
 
 
+def page_of(table: pd.DataFrame, wanted: Wanted) -> Page:
+    """A DataFrame's page. An index with a name counts as a column."""
+    require_within("the table", len(table), MAX_ROWS, "rows")
+    named = all(name and name not in table for name in table.index.names)
+    table = table.reset_index(drop=not named)
+    headers = list(map(tidy, table.columns))
+    cells = {
+        header: column
+        for header, (_, column) in zip(headers, table.items(), strict=True)
+        if wanted(header) or _may_count(map(str, column.head(SAMPLE)))
+    }
+    return Page("the table", headers, pd.DataFrame(cells, table.index), is_text=False)
+
+
 def _named(file: Path) -> dict[str, str]:
     """The participant that a file is named after and, in BIDS, the run as a block."""
     stem = file.with_suffix("").stem if file.suffix.lower() == ".gz" else file.stem
@@ -126,6 +142,8 @@ def _reading(path: Path) -> Iterator[None]:
     longest = csv.field_size_limit(MAX_BYTES)  # a cell may hold a recording
     try:
         yield
+    except UnicodeError:
+        raise IblgridError(f"{path} has an unknown encoding; save it as UTF-8") from None
     except (
         *(OSError, EOFError, ValueError, KeyError, SyntaxError),
         *(csv.Error, zlib.error, zipfile.BadZipFile),
@@ -293,7 +311,7 @@ def _text_rows(path: Path, lines: Iterable[str], header: Header) -> Rows:
 
 
 def _page(source: str, headers: list[str], rows: Rows, wanted: Wanted) -> Page:
-    head, width = list(islice(rows, AT_ONCE)), len(headers)
+    head, width = list(islice(rows, SAMPLE)), len(headers)
     if head[1:] and any(cell.startswith('{"ImportId"') for cell in head[1][1]):
         del head[:2]  # Qualtrics has three rows of headers
     kept: dict[int, list[pa.Array]] = {
@@ -301,19 +319,21 @@ def _page(source: str, headers: list[str], rows: Rows, wanted: Wanted) -> Page:
         for place, header in enumerate(headers)
         if wanted(header) or _may_count([row[place] for _, row in head if place < len(row)])
     }
-    numbers = [np.zeros(0, np.int64)]
+    index = [np.zeros(0, np.int64)]
     for batch in batched(chain(head, rows), AT_ONCE, strict=False):
-        require_within(source, batch[-1][0] * width, MAX_CELLS, "cells")
-        numbers.append(np.array([number for number, _ in batch]))
-        whole = [row + [""] * (width - len(row)) if len(row) < width else row for _, row in batch]
+        numbers, own = zip(*batch, strict=True)
+        require_within(source, numbers[-1] * width, MAX_CELLS, "cells")
+        index.append(np.array(numbers))
+        if min(map(len, own)) < width:
+            own = tuple(row + [""] * (width - len(row)) for row in own)
         for place, column in kept.items():
-            column.append(pa.array([row[place] for row in whole], pa.string()))
+            column.append(pa.array(list(map(itemgetter(place), own)), pa.string()))
     columns = {headers[place]: pa.chunked_array(own, pa.string()) for place, own in kept.items()}
-    cells = {header: pd.array(column, "str") for header, column in columns.items()}
-    return Page(source, headers, pd.DataFrame(cells, np.concatenate(numbers)))
+    cells = {header: pd.array(column.combine_chunks(), "str") for header, column in columns.items()}
+    return Page(source, headers, pd.DataFrame(cells, np.concatenate(index)))
 
 
-def _may_count(cells: Sequence[str]) -> bool:
+def _may_count(cells: Iterable[str]) -> bool:
     """Whether a column has several whole numbers, as one that numbers the rows would."""
     distinct = set(cells)
     whole = sum(bool(re.fullmatch(r" *-?\d+([.,]0+)? *", cell)) for cell in distinct)

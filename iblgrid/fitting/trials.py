@@ -17,6 +17,7 @@ from iblgrid.fitting.tablefiles import some, tidy
 log = logging.getLogger("iblgrid")
 
 MOST_TICKS = 1_000_000  # in a problem
+SAMPLE = 100_000  # rows, which show whether a column numbers them
 NAMES = ["participant", "problem"]  # which every trial must have
 OF_MOVES = ["problem", "trial", "step", "x", "y", "move"]
 OF_CHOICES = ["problem", "trial", "context", "offered", "forgone", "feedback", "correct"]
@@ -249,18 +250,17 @@ def _ask_about_counters(sheet: Sheet, rows: pd.DataFrame) -> None:
         return
     series = rows.groupby(keys[:2], observed=True).ngroup()
     written = pd.Series(rows.index, rows.index)
-    if "trial" in sheet and not (written.groupby(series).diff() < 0).any():
+    if "trial" in sheet and _rises(written, series):
         return  # the rows bear out the trial numbers
     for name in unused:
         texts = sheet.given(name).cat
         distinct = pd.to_numeric(texts.categories.str.replace(",", "."), errors="coerce")
         numbers = pd.Series(distinct.to_numpy(float)[texts.codes], rows.index)
         # Against trial numbers, a column counts only if it has a name and the rows bear it out.
-        backed = name and (numbers.sort_index().groupby(series).diff().dropna() > 0).all()
-        if "trial" in sheet and not backed:
+        if "trial" in sheet and not (name and _rises(numbers.sort_index(), series)):
             continue
         for depth in range(1, len(keys) + 1):
-            if _counts(numbers, rows.groupby(keys[:depth], observed=True).ngroup()):
+            if _counts(numbers.head(SAMPLE), [rows[key].head(SAMPLE) for key in keys[:depth]]):
                 within = [rows[key] for key in keys[: max(depth, 2)]]
                 column = f"the column {name!r}" if name else "a column that lacks a header"
                 rival = "the trial numbers do, --column trial=trial"
@@ -273,11 +273,16 @@ def _ask_about_counters(sheet: Sheet, rows: pd.DataFrame) -> None:
                 break
 
 
-def _counts(numbers: pd.Series, series: pd.Series) -> bool:
-    """Whether numbers rise in even steps within each series, once sorted, but for some gaps."""
-    steps = numbers.sort_values().groupby(series).diff().dropna()
+def _rises(numbers: pd.Series, series: pd.Series) -> bool:
+    return bool((numbers.groupby(series).diff().dropna() > 0).all())
+
+
+def _counts(numbers: pd.Series, keys: list[pd.Series]) -> bool:
+    """Whether numbers rise in even steps among rows with the same keys, once sorted."""
+    steps = numbers.sort_values().groupby(keys, observed=True).diff().dropna()
     if len(steps) < len(numbers) / 4 or (steps % 1).any() or (steps == 0).mean() > 0.05:
         return False
+    # Rows that were left out make longer steps.
     return bool(steps.value_counts().max() >= max(3, len(steps) / 3))
 
 
