@@ -8,7 +8,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 import iblgrid
 from iblgrid.fitting.labels import as_values
@@ -89,7 +89,13 @@ def trials(source, options):
     return {tuple(row) for row in rows_of(labels)[1:]}, [p.digest for p in people.persons]
 
 
-@settings(max_examples=10)
+HARDEST = pd.DataFrame(
+    {"notes": [ROW_LIKE, '"', "", 'a "b\r\nc'] * 2, "participant": ["007"] * 4 + ["=Ä"] * 4}
+).assign(problem=-1, trial=[1, 2, 3, 4] * 2, choice=["none", "A, b"] * 4, outcome=-0.5)
+
+
+@settings(max_examples=8)
+@example(HARDEST, csv.QUOTE_MINIMAL, "\r\n")
 @given(
     tables(),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
