@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from iblgrid.cli import fitting, looking, studies
+from iblgrid.cli import fitting, looking, options, studies
 lazy from iblgrid.study.design import Design
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ for command in (
     looking.replay,
     looking.values,
 ):
-    app.command()(command)
+    app.command(cls=options.Command)(command)
 
 
 def start(arguments: list[str] | None = None, script: studies.Script | None = None) -> None:

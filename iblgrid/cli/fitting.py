@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from iblgrid.cli import options
-from iblgrid.cli.options import last_of, pairs, plain_errors, whole_number
+from iblgrid.cli.options import one_each, pairs, plain_errors, whole_number
 lazy from iblgrid.cli.terminal import show_fits
 lazy from iblgrid.fitting import fits
 lazy from iblgrid.fitting.contest import named_models
@@ -84,11 +84,11 @@ def fit(
 ) -> None:
     """Fit IBL and other models to each person's choices, and compare the models."""
     with plain_errors():
-        drawn = not no_figures and (figures or True)
+        drawn = options.figures_wanted(no_figures, figures)
         results = fits.fit(
             trials,
             out,
-            columns=last_of("--column", column),
+            columns=one_each("--column", column),
             options=option or (),
             missing=missing or (),
             where=pairs("--where", where),
@@ -96,8 +96,8 @@ def fit(
             maps=maps,
             max_steps=max_steps,
             models=named_models(model or [], models),
-            fixed=last_of("--fix", fix),
-            bounds=last_of("--bounds", bounds),
+            fixed=one_each("--fix", fix),
+            bounds=one_each("--bounds", bounds),
             differ=differ or (),
             pool=pool,
             recover=recover,

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from iblgrid.cli import options
-from iblgrid.cli.options import last_of, plain_errors, whole_number
+from iblgrid.cli.options import one_each, plain_errors, whole_number
 from iblgrid.errors import IblgridError
 lazy from iblgrid.jobs.pictures import save_picture
 lazy from iblgrid.plots.maps import world_map
@@ -45,7 +45,7 @@ def map(
         design = Design(maps=[file])
         (layout,) = design.own_maps
         guess = likely_settings(layout)
-        given = last_of("--set", settings)
+        given = one_each("--set", settings)
         (condition,) = design.set(**given if "world" in given else guess | given).conditions()
         world, usual = condition.world, file.with_name(f"{file.stem}.map.png")
         assert isinstance(world, GridWorld)  # since any other refuses a map
@@ -104,7 +104,13 @@ def values(
     """Draw a trained agent's value of each move on each cell, and its best move."""
     with plain_errors():
         options.define(models)
-        saved = source.is_file()
+        if saved := source.is_file():
+            picks = {"--only": only, "--map": number, "--replicate": replicate}
+            options.refuse(
+                picks, f"here: it picks a run of a results folder, and {source} is a team"
+            )
+        if cell is not None:
+            options.refuse({"--out": out}, "with --cell, which prints a table")
         team = (
             Team.load(source) if saved else Results(source).team(**_keys(only, number, replicate))
         )
@@ -129,6 +135,7 @@ def _drawn(draw: Callable[[Path], None], named: Path | None, usual: Path) -> Pat
 
 def _keys(only: list[str] | None, number: int | None, replicate: int | None) -> dict[str, Any]:
     keys = {"map": number, "replicate": replicate}
-    return last_of("--only", only) | {
-        key: value for key, value in keys.items() if value is not None
-    }
+    levels = one_each("--only", only)
+    for key in sorted(levels.keys() & keys.keys()):
+        raise IblgridError(f"{key} is not a factor; write --{key} {levels[key]}")
+    return levels | {key: value for key, value in keys.items() if value is not None}

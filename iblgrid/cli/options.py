@@ -1,12 +1,13 @@
 """What the commands share: options, and how an error ends one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
 
 from iblgrid.errors import IblgridError
 lazy from iblgrid.usercode import run_file
@@ -47,6 +48,19 @@ CarryOn = Annotated[
 ]
 
 
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Typer would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        with plain_errors():
+            for option in given:
+                takes_one = isinstance(option, TyperOption) and not option.multiple
+                if takes_one and given.count(option) > 1:
+                    raise IblgridError(f"{option.opts[0]} is given twice; keep one")
+        return super().parse_args(ctx, args)
+
+
 def script_folders(root: Path, study: str, out: Path | None) -> tuple[Path, Path]:
     """Where a script's tables and figures go."""
     return (out, out / "figures") if out else (root / "data" / study, root / "figures" / study)
@@ -68,8 +82,26 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, list[str]]:
     return values
 
 
-def last_of(option: str, texts: list[str] | None) -> dict[str, str]:
-    return {key: values[-1] for key, values in pairs(option, texts).items()}
+def one_each(option: str, texts: list[str] | None) -> dict[str, str]:
+    given = pairs(option, texts)
+    for key, values in given.items():
+        if len(set(values)) > 1:
+            raise IblgridError(f"{key} is given as {' and as '.join(values)}; keep one")
+    return {key: values[0] for key, values in given.items()}
+
+
+def refuse(given: Mapping[str, object], reason: str) -> None:
+    """Refuse any of these options that has a value."""
+    for option, value in given.items():
+        if value is not None:
+            raise IblgridError(f"{option} would have no effect {reason}")
+
+
+def figures_wanted(no_figures: bool, folder: Path | None) -> bool | Path:
+    """The two options about figures, as the one argument that `run`, `report` and `fit` take."""
+    if no_figures:
+        refuse({"--figures": folder}, "with --no-figures")
+    return not no_figures and (folder or True)
 
 
 def whole_number(name: str, text: str) -> int:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from iblgrid.cli import options
-from iblgrid.cli.options import last_of, pairs, plain_errors, whole_number
+from iblgrid.cli.options import one_each, pairs, plain_errors, whole_number
 from iblgrid.errors import IblgridError
 lazy from iblgrid import api
 lazy from iblgrid.cli.terminal import show_fits, show_plan, show_results
@@ -67,20 +67,19 @@ def run(
     with plain_errors():
         script: Script | None = context.obj
         design = script[0] if script else api.design(study)
+        drawn = options.figures_wanted(no_figures, figures)
         if script and out is None:
-            out, figures = script[1], figures or script[2]
+            out, drawn = script[1], script[2] if drawn is True else drawn
         fields = {"seed": seed, "maps": maps, "replicates": replicates, "engine": engine}
         design = design.replace(**{k: v for k, v in fields.items() if v is not None})
-        design = design.set(
-            **last_of("--set", settings) | ({} if episodes is None else {"episodes": episodes})
-        )
+        length = [] if episodes is None else [f"episodes={episodes}"]
+        design = design.set(**one_each("--set", [*(settings or []), *length]))
         design = design.only(**pairs("--only", only))
         design = with_models(design, models) if models else design
         workers = None if jobs is None else whole_number("jobs", jobs)
         if dry_run:
             show_plan(design, workers)
             return
-        drawn = not no_figures and (figures or True)
         results = api.run(
             design,
             out,
@@ -105,10 +104,9 @@ def report(
     """Write a results folder's tables and figures again, without simulating."""
     with plain_errors():
         options.define(models)
-        drawn = not no_figures and (figures or True)
+        drawn = options.figures_wanted(no_figures, figures)
         if holds(folder, "fit"):
-            if drawn:
-                Fits(folder).draw(drawn, format)
+            Fits(folder).draw(drawn, format)
             show_fits(Fits(folder), drawn)
         else:
             show_results(api.report(folder, figures=drawn, format=format), drawn)

@@ -12,6 +12,7 @@ from iblgrid._compiled.objects import is_compiled
 from iblgrid.bounds import Bounds
 from iblgrid.declared import Declared, own_generator, parameter
 from iblgrid.errors import BrokenProtocol
+from iblgrid.models.situations import with_digests
 from iblgrid.worlds.base import World
 from iblgrid.worlds.grid import MAP_SIZE
 from iblgrid.worlds.percept import Percept, Sight, Space
@@ -102,7 +103,7 @@ class Learner(Declared):
 
     def adapted(self, state: dict[str, Array]) -> dict[str, Array]:
         """A saved seat's snapshot, made fit for any world that has those facts."""
-        return state
+        return with_digests(state)
 
     def playing(self, engine: Engine) -> AbstractContextManager[None]:
         """A context for all use of its seats, which sets any global state that a library needs."""

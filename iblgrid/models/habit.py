@@ -125,7 +125,7 @@ class Habitual(Learner):
         own = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, 2**31))
         return HabitSeat(
             base=super().seat(space, seed, "compiled"),  # type: ignore[safe-super]
-            situations=Situations.none(self.sight.key_size(space)),
+            situations=Situations.told_apart(self.sight.key_size(space)),
             habits=table.new_table(space, 0),
             rate=self.habit_rate,
             weight=self.habit_weight,

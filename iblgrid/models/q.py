@@ -202,7 +202,7 @@ class QLearning(Explorer):
     def seat(self, space: Space, seed: np.random.SeedSequence, engine: Engine) -> Seat:
         work = table.Workspace.blank(space)
         return QSeat(
-            situations=Situations.none(self.sight.key_size(space)),
+            situations=Situations.told_apart(self.sight.key_size(space)),
             q=table.new_table(space, self.initial_value),
             learning_rate=self.learning_rate,
             discount=self.discount,

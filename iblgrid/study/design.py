@@ -86,10 +86,9 @@ class Design(Part):
     engine: Engine = "compiled"
 
     def __init__(self, /, **fields: Any) -> None:
-        files = fields.get("maps")
-        if isinstance(files, Path) or (isinstance(files, str) and Path(files).suffix == ".txt"):
-            files = [files]
-        own_maps = tuple(map(_own_map, files)) if isinstance(files, list | tuple) else ()
+        own_maps = tuple(map(_own_map, _files(fields.get("maps"))))
+        if own_maps and fields.get("layouts"):
+            raise IblgridError("layouts would have no effect, since maps lists files; keep one")
         if own_maps:
             fields |= {"maps": None, "layouts": list(map(str, own_maps))}
         super().__init__(**fields)
@@ -113,17 +112,20 @@ class Design(Part):
         >>> iblgrid.design("specialization").replace(maps=33, seed=1).maps
         33
         """
-        copy, files = super().replace(**fields), isinstance(fields.get("maps"), list | Path)
+        files = _files(fields.get("maps"))
+        copy = super().replace(**({"layouts": []} if files else {}) | fields)
         if copy.layouts == self.layouts:
             vars(copy)["own_maps"] = self.own_maps
         if not fields.keys() & {"parts", "first_map", "layouts", "meanings"} and not files:
             copy.narrows(self)
+        vars(copy)["changed"] = {*vars(self).get("changed", ()), *_new_values(copy, self)}
         return copy
 
     def narrows(self, other: Design) -> Self:
         """Note that this came from a wider design, which may have had a use for all that it says.
 
-        So `--only` and `--set` may leave a part's defaults idle.
+        So `--only` and `--set` may leave a part's defaults idle. A value that they give, which
+        `replace` notes as changed, must still take effect.
         """
         vars(self)["origin"] = vars(other).get("origin", other)
         return self
@@ -225,6 +227,9 @@ class Design(Part):
         [{'decay': 0.25}, {'decay': 0.5}]
         """
         resolved = self._resolved()
+        switched_off = self._switched_off(resolved)
+        for name in sorted(switched_off.keys() & vars(self).get("changed", ())):
+            raise switched_off[name]
         if idle := self._idle(resolved):
             for name in sorted(idle.keys() & self._idle_at_first(idle).keys()):
                 raise idle[name]
@@ -326,14 +331,20 @@ class Design(Part):
             idle["first_map"] = IblgridError(
                 f"there is no built-in map {self.first_map} in this world, or with your own maps"
             )
-        every = [found for part in resolved for _, found in part]
-        for name in {name for found in every for name, reason in found.idle.items() if reason}:
-            reasons = [found.idle[name] for found in every if name in found.idle]
-            is_given = any(name in {*found.layers[FIXED], *found.layers[LEVELS]} for found in every)
-            if all(reasons) and is_given:
-                idle[name] = IblgridError(f"{name} would have no effect {reasons[0]}")
         for factor in self.meanings.keys() - self.levels.keys():
             idle[factor] = unknown("factor in meanings", factor, self.levels)
+        return idle | self._switched_off(resolved)
+
+    def _switched_off(self, resolved: list[Resolved]) -> dict[str, IblgridError]:
+        """What the other settings leave without effect in every condition, with its error."""
+        idle, every = {}, [found for part in resolved for _, found in part]
+        for name in {name for found in every for name, reason in found.idle.items() if reason}:
+            if all(reasons := [found.idle[name] for found in every if name in found.idle]):
+                idle[name] = IblgridError(f"{name} would have no effect {reasons[0]}")
+        if self.engine != "compiled" and not any(map(_depends_on_engine, every)):
+            idle["engine"] = IblgridError(
+                f"engine={self.engine} would have no effect: no agent has a second engine"
+            )
         return idle
 
     def _names(self, part: Part, factor: str, levels: list[Level]) -> list[str]:
@@ -354,12 +365,34 @@ def _unused(resolutions: list[Resolution], *layers: int) -> list[str]:
     return [name for layer, name in places if (layer, name) not in used]
 
 
+def _new_values(design: Design, earlier: Design) -> list[str]:
+    """The names of the settings and factors that have a value which they did not have before."""
+    now, before = (each.settings | {"engine": each.engine} for each in (design, earlier))
+    factors = [f for f, some in design.levels.items() if {*some} - {*earlier.levels.get(f, ())}]
+    return [*factors, *(name for name in now if now[name] != before.get(name))]
+
+
+def _depends_on_engine(found: Resolution) -> bool:
+    """A loaded agent does, since it must stay on the engine that trained it."""
+    twofold = (
+        seat.is_compiled("compiled") != seat.is_compiled("reference") for seat in found.seats
+    )
+    return bool(found.veterans) or any(twofold)
+
+
 def _meaning(meanings: Mapping[str, Any], factor: str, level: Level) -> dict[str, Any]:
     if factor not in meanings:
         return {factor.lower(): level}
     if str(level) not in meanings[factor]:
         raise unknown(f"level of {factor}", level, meanings[factor])
     return meanings[factor][str(level)]
+
+
+def _files(maps: Any) -> Sequence[Any]:
+    """The files that `maps` names, if it is not a number."""
+    if isinstance(maps, Path) or (isinstance(maps, str) and Path(maps).suffix == ".txt"):
+        return [maps]
+    return maps if isinstance(maps, list | tuple) else []
 
 
 def _own_map(file: Any) -> Map:

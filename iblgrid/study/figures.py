@@ -6,7 +6,7 @@ from pathlib import Path
 
 lazy from matplotlib.figure import Figure
 
-from iblgrid.errors import unknown
+from iblgrid.errors import IblgridError, unknown
 from iblgrid.files import require_format, require_writable
 from iblgrid.jobs.pictures import save_picture
 lazy from iblgrid.plots.style import draw_and_save  # seaborn is slow to import
@@ -32,10 +32,12 @@ class Drawing:
     def __init__(self, where: bool | str | Path, format: str) -> None:
         self.where, self.wanted, self.format = where, bool(where), format
         require_format(format)
+        if not where and format != "png":
+            raise IblgridError(f"format={format} would have no effect without figures")
         if where and where is not True:
             require_writable(Path(where))
 
     def save(self, figures: Figures, results: Path, provisional: str | None = None) -> None:
-        for name, draw in sorted(figures.items()):
+        for name, draw in sorted(figures.items()) if self.wanted else ():
             path = figure_folder(self.where, results) / f"{name}.{self.format}"
             save_picture(path, partial(draw_and_save, draw, provisional=provisional))

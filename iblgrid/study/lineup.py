@@ -35,7 +35,10 @@ class Lineup(Settings):
 
     def idle(self) -> dict[str, str]:
         unset = [name for name in ("novice", "remove") if getattr(self, f"{name}_seat") is None]
-        return {f"{name}_at": f"without {name}_seat" for name in unset}
+        idle = {f"{name}_at": f"without {name}_seat" for name in unset}
+        if not unset and self.novice_seat == self.remove_seat and self.remove_at <= self.novice_at:
+            idle |= dict.fromkeys(("novice_seat", "novice_at"), "once that seat has been removed")
+        return idle
 
     def novice_episode(self, length: int) -> int | None:
         return None if self.novice_seat is None else max(1, round(self.novice_at * length))

@@ -253,6 +253,11 @@ class GridWorld(World):
     @abstractmethod
     def built_in_map(self, number: int) -> Map: ...
 
+    def idle(self) -> dict[str, str]:
+        by_seat = {n.removesuffix("_by_seat"): own for n, own in self if n.endswith("_by_seat")}
+        overruled = [name for name, own in by_seat.items() if len(own) == self.agents]
+        return dict.fromkeys(overruled, "when every seat has its own")
+
     def check(self) -> None:
         if len(self.actions) > len(MOVES) and not self.overrides("destination", GridWorld):
             raise self.fault("has further actions, so it needs a method `destination`")

@@ -270,7 +270,8 @@ class Targets(PayingGrid):
 
     def idle(self) -> dict[str, str]:
         idle = {"concentration": "with uniform rewards"} if self.rewards == "uniform" else {}
-        return idle | ({"placement": "on a map of your own"} if self.own_maps else {})
+        idle |= {"placement": "on a map of your own"} if self.own_maps else {}
+        return super().idle() | idle
 
     def built_in_map(self, number: int) -> Map:
         layout = target_map(number, self.placement)

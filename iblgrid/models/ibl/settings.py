@@ -171,14 +171,14 @@ class IBL(Credited):
     def seat(self, space: Space, seed: np.random.SeedSequence, engine: Engine) -> Seat:
         if engine == "reference":
             return self._on_pyibl(space, seed)
-        general, penalty = None, self.mismatch_penalty
+        general, penalty, size = None, self.mismatch_penalty, self.sight.key_size(space)
         if penalty is not None and space.options:
             general = Generaliser.for_fit(penalty, space)
         elif penalty is not None:
             general = Generaliser.for_world(penalty, *self._weighted(space))
         return CompiledIBL(
             memory=self.memory(seed, space.max_steps),
-            situations=Situations.none(self.sight.key_size(space)),
+            situations=Situations.none(size) if general else Situations.told_apart(size),
             actions=space.actions,
             options=space.options,
             default_utility=self.default_utility,
