@@ -15,6 +15,7 @@ from pydantic import Field
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.models.base import Engine
 from iblgrid.study.condition import Condition, Level
+from iblgrid.study.idle import switched_off
 from iblgrid.study.names import column_of
 from iblgrid.study.parts import (
     MAX_CONDITIONS,
@@ -227,13 +228,14 @@ class Design(Part):
         [{'decay': 0.25}, {'decay': 0.5}]
         """
         resolved = self._resolved()
-        switched_off = self._switched_off(resolved)
-        for name in sorted(switched_off.keys() & vars(self).get("changed", ())):
-            raise switched_off[name]
+        every = [found for part in resolved for _, found in part]
         if idle := self._idle(resolved):
+            off = switched_off(every, self.engine)
+            for name in sorted(off.keys() & vars(self).get("changed", ())):
+                raise off[name]
             for name in sorted(idle.keys() & self._idle_at_first(idle).keys()):
                 raise idle[name]
-        self._require_used([found for part in resolved for _, found in part])
+        self._require_used(every)
         labelled: dict[str, Condition] = {}
         for condition, _ in (pair for part in resolved for pair in part):
             if labelled.setdefault(str(condition), condition) != condition:
@@ -333,19 +335,7 @@ class Design(Part):
             )
         for factor in self.meanings.keys() - self.levels.keys():
             idle[factor] = unknown("factor in meanings", factor, self.levels)
-        return idle | self._switched_off(resolved)
-
-    def _switched_off(self, resolved: list[Resolved]) -> dict[str, IblgridError]:
-        """What the other settings leave without effect in every condition, with its error."""
-        idle, every = {}, [found for part in resolved for _, found in part]
-        for name in {name for found in every for name, reason in found.idle.items() if reason}:
-            if all(reasons := [found.idle[name] for found in every if name in found.idle]):
-                idle[name] = IblgridError(f"{name} would have no effect {reasons[0]}")
-        if self.engine != "compiled" and not any(map(_depends_on_engine, every)):
-            idle["engine"] = IblgridError(
-                f"engine={self.engine} would have no effect: no agent has a second engine"
-            )
-        return idle
+        return idle | switched_off([found for part in resolved for _, found in part], self.engine)
 
     def _names(self, part: Part, factor: str, levels: list[Level]) -> list[str]:
         meanings = self.meanings | part.meanings
@@ -370,14 +360,6 @@ def _new_values(design: Design, earlier: Design) -> list[str]:
     now, before = (each.settings | {"engine": each.engine} for each in (design, earlier))
     factors = [f for f, some in design.levels.items() if {*some} - {*earlier.levels.get(f, ())}]
     return [*factors, *(name for name in now if now[name] != before.get(name))]
-
-
-def _depends_on_engine(found: Resolution) -> bool:
-    """A loaded agent does, since it must stay on the engine that trained it."""
-    twofold = (
-        seat.is_compiled("compiled") != seat.is_compiled("reference") for seat in found.seats
-    )
-    return bool(found.veterans) or any(twofold)
 
 
 def _meaning(meanings: Mapping[str, Any], factor: str, level: Level) -> dict[str, Any]:
