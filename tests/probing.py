@@ -1,4 +1,4 @@
-"""How to try a call or a command with one input changed, and to tell whether anything came of it."""
+"""How to try a call or a command with one input changed, and to tell what came of it."""
 
 import inspect
 import shutil

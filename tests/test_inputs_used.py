@@ -97,9 +97,9 @@ for method in ("Team.train", "Team.evaluate"):
     probe(method, {"self": TEAM, "episodes": 3}, episodes=4, map=1, world={"spawn": "common"})
     probe(
         method,
-        {"self": TEAM, "episodes": 3},
+        {"self": TEAM, "episodes": 3, "world": {"spawn": "common"}},
         context="idle",
-        world=IDLE,
+        world=Refused({"spawn": "common"} | IDLE.value),
         marks=fault("Team._outing does not ask the world what is idle"),
     )
 probe("Team.save", {"self": TEAM, "path": "a.npz"}, path="b.npz")

@@ -38,7 +38,7 @@ def pyibl_agent(decay):
 
 # Short runs in which there is something to learn.
 USUAL = {
-    "targets": {"episodes": 40, "max_steps": 20, "agents": 2, "fov": 3},
+    "targets": {"episodes": 40, "max_steps": 20, "agents": 2},
     "rooms": {"episodes": 20, "max_steps": 30, "agents": 2, "tasks": 3, "map": "rooms.txt"},
     "game": {"payoffs": [[4, 0], [3, 3]], "default_utility": 5},
     "prisoners-dilemma": {"default_utility": 6},
@@ -129,7 +129,10 @@ def contexts(owner, name):
         learner = {"learner": owner} | USUAL.get(owner, {})
         hopeful = {"default_utility": 5} if "default_utility" in SETTINGS[owner] else {}
         game = {"world": "exes", "recall": "last-round", "episodes": 200} | hopeful
-        places = [place | learner for place in (*places, {"world": "rooms"} | USUAL["rooms"], game)]
+        rooms = {"world": "rooms"} | USUAL["rooms"]
+        # At fov=1 `generalise` and `view_weight` are exceptions: they have no view to weigh, but
+        # one agent's parameters are tuned for conditions both with and without one.
+        places = [place | learner for place in (places[0] | {"fov": 3}, rooms, game)]
     for usual in places:
         yield usual
         if switch := own(SWITCHES, owner, name):

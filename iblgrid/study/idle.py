@@ -51,6 +51,8 @@ def _idle_in(world: World, seat: Learner) -> dict[str, str]:
         idle["state"] = f"{here} only one kind of situation"
     if isinstance(seat, Credited) and not isinstance(world, GridWorld):
         idle["credit_collisions"] = f"{here} no collisions"
+    if isinstance(seat, IBL) and not isinstance(world, GridWorld):
+        idle |= dict.fromkeys(("generalise", "view_weight"), f"{here} no cells")
     if isinstance(seat, IBL) and world.max_steps == 1 and seat.credit != "td":
         idle |= dict.fromkeys(("credit", "credit_discount"), "in episodes of one step")
     if isinstance(seat, QLearning) and world.max_steps == 1:
