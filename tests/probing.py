@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pytest
 from matplotlib.figure import Figure
 from test_docstrings import resolved
 from typer.main import get_command
@@ -19,6 +18,8 @@ from typer.testing import CliRunner
 
 import iblgrid
 from iblgrid.cli import app
+from iblgrid.study.manifest import Manifest
+from iblgrid.study.simulation import Stretch, advance
 
 COMMANDS = {f"iblgrid {name}": command for name, command in get_command(app).commands.items()}
 
@@ -116,7 +117,8 @@ def _plain(result):
         case iblgrid.Results() | iblgrid.Fits():
             return {path.name: path.read_bytes() for path in result.folder.glob("*.csv")}
         case iblgrid.Design():
-            return _plain(iblgrid.run(result, figures=False, jobs=1, progress=False))
+            runs = Manifest.of(result).simulations()
+            return [_plain(advance(Stretch(run, None, np.inf, False)).records) for run in runs]
         case dict():
             return {key: _plain(value) for key, value in result.items()}
         case list() | tuple():
@@ -141,16 +143,6 @@ def copy_of(make, name):
 
 def text_file(name, text):
     return copy_of(lambda name: Path(name).write_text(text, encoding="utf-8"), name)
-
-
-def judge(usual, changed, may_refuse):
-    """Fail unless the change made a difference of the kind that was expected."""
-    if may_refuse:
-        assert not isinstance(usual, Refusal), usual
-    elif isinstance(changed, Refusal):
-        raise RuntimeError(f"the probe was refused: {changed}")
-    if changed == usual:
-        pytest.fail("it was accepted, and changed nothing")
 
 
 def seed_by_names_alone(monkeypatch):

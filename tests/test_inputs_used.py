@@ -21,7 +21,6 @@ from probing import (
     Refused,
     copy_of,
     inputs_of,
-    judge,
     seed_by_names_alone,
     text_file,
     tried,
@@ -51,6 +50,7 @@ EXCEPTIONS = {
 PROBES = []
 USUALLY = {}  # what came of each call before anything was changed
 slow = pytest.mark.slow
+pytestmark = pytest.mark.filterwarnings("ignore:Setting a default_utility and using partial")
 
 
 def probe(call, usual, /, *, context="", then=None, marks=(), **others):
@@ -59,6 +59,12 @@ def probe(call, usual, /, *, context="", then=None, marks=(), **others):
     for name, other in others.items():
         label = f"{call}:{name} {context}".strip()
         PROBES.append(pytest.param(call, name, usual, other, then, id=label, marks=marks))
+
+
+def usually(call, usual, then):
+    if (key := repr((call, usual, then))) not in USUALLY:
+        USUALLY[key] = call, usual, then, tried(call, usual, then)
+    return USUALLY[key][-1]
 
 
 def fault(reason):
@@ -154,14 +160,19 @@ probe(
     "Design",
     PART | {"maps": 1},
     **PART_CHANGES,
-    name="other",
     parts=[Part(factors={"fov": [3]})],
     maps=2,
     first_map=1,
     layouts=[HALL],
     seed=1,
 )
-probe("Design", PART | {"maps": 1}, engine="reference", marks=slow)
+probe("Design", PART | {"maps": 1}, engine="reference")
+probe(
+    "Design",
+    {"settings": SHORT, "maps": 1},
+    then=lambda design, _: run(design, None, jobs=1).folder,
+    name="other",
+)
 OWN_MAP = PART | {"maps": Made(lambda: [text_file("hall.txt", HALL).make()])}
 probe("Design", OWN_MAP, context="with files", layouts=Refused([LANE]), first_map=Refused(1))
 probe("Design.set", {"self": TINY}, settings={"noise": 1})
@@ -547,6 +558,7 @@ probe(
     design=TINY.set(noise=1),
     out=Path("c"),
     figures=Path("d"),
+    marks=slow,
 )
 
 # The command line.
@@ -596,7 +608,15 @@ probe(
 )
 for context, folder, other in [("", RESULTS, OTHER_RESULTS), ("of a fit", FITS, OTHER_FITS)]:
     usual = {"folder": folder}
-    probe("iblgrid report", usual, context=context, **DRAWN, no_figures=True, models=BROKEN)
+    probe(
+        "iblgrid report",
+        usual,
+        context=context,
+        **DRAWN,
+        no_figures=True,
+        models=BROKEN,
+        marks=slow,
+    )
     usual = usual | {"no_figures": True}
     probe("iblgrid report", usual, context=f"undrawn {context}", **UNDRAWN, folder=other)
 probe("iblgrid init", {"study": "a"}, study="specialization")
@@ -744,7 +764,14 @@ def column(kind, name, values, other, *, beside=None, **arguments):
     changed = Made(lambda: table(other.value if isinstance(other, Refused) else other))
     changed = Refused(changed) if isinstance(other, Refused) else changed
     usual["trials"], context = Made(lambda: table(values)), f"column {name} of {kind}"
-    probe("fit", usual, context=context, then=without_labels, trials=changed)
+    probe(
+        "fit",
+        usual,
+        context=context,
+        then=without_labels,
+        trials=changed,
+        marks=[slow] * (kind == "mazes"),
+    )
     MAPPED.add((kind, name))
 
 
@@ -797,12 +824,20 @@ def _quick_and_fair(monkeypatch):
 def test_changing_an_input_changes_the_result_or_is_refused(call, name, usual, other, then):
     may_refuse = isinstance(other, Refused)
     changed = tried(call, usual | {name: other.value if may_refuse else other}, then)
-    tries = USUALLY.setdefault(repr((call, usual, then)), [])
-    # A result that differs by itself would pass for a change, so it is made twice.
-    while len(tries) < (1 if isinstance(changed, Refusal) else 2):
-        tries.append(tried(call, usual, then))
-    assert tries[0] == tries[-1]
-    judge(tries[0], changed, may_refuse)
+    if isinstance(changed, Refusal):
+        assert may_refuse, changed
+    elif changed == usually(call, usual, then):
+        pytest.fail("it was accepted, and changed nothing")
+
+
+@slow
+def test_the_probes_show_something():
+    """They would not if a call were refused anyway, or came out differently each time."""
+    for call, _, usual, other, then in (each.values for each in PROBES):
+        result = usually(call, usual, then)
+        assert not (isinstance(other, Refused) and isinstance(result, Refusal)), result
+    for call, usual, then, result in USUALLY.values():
+        assert tried(call, usual, then) == result, call
 
 
 def test_every_input_has_a_probe_or_a_reason_to_have_none():
