@@ -95,8 +95,8 @@ def run(
     manifest, drawing = Manifest.of(design), Drawing(figures, format)
     if save_teams:
         require_storable(manifest)
-    results = Results(Path("results", for_file(design.name)) if out is None else out, manifest)
-    store = Store(results.folder, manifest)
+    folder = Path("results", for_file(design.name)) if out is None else Path(out)
+    store = Store(folder, manifest)
     teams = {path for each in manifest.conditions for path in each.lineup.files}
     with (
         Runner(jobs, scheduler, progress) as runner,
@@ -106,10 +106,10 @@ def run(
         runner.close()
         if not failures or store.folder.has_begun:
             write_tables(study_for(design), manifest, store, runner.jobs)
-            _draw(results, drawing)
+            _draw(results := Results(folder, manifest), drawing)
     if failures:
         others = f" ({len(failures) - 1} more failed)" if failures[1:] else ""
-        raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {results.folder}")
+        raise IblgridError(f"{min(failures)}{others}; finished runs are kept in {folder}")
     return results
 
 
@@ -158,6 +158,7 @@ def report(
     is_whole = all(map(results.has, ("episodes", "runs", "summary", "curves", "contrasts")))
     if (store.folder.has_work() and not (lacks_code and is_whole)) or not results.has("summary"):
         write_tables(study_for(results.design), results.manifest, store, job_count(None))
+        results = Results(folder, results.manifest)
     _draw(results, drawing)
     return results
 

@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -64,12 +65,28 @@ def parameter(
     return field
 
 
+def users_packages() -> set[str]:
+    """Those that define a model or a world. Even if one is installed, it is the user's own."""
+    return {cls.__module__.partition(".")[0] for cls in _defined} - {"iblgrid"}
+
+
+def require_distinct_names(files: Mapping[Path, Mapping[str, Any]]) -> None:
+    """That no file of `--models` hides another's class."""
+    first: dict[tuple[type, str], tuple[Path, type]] = {}
+    for path, names in files.items():
+        for cls in (cls for cls in _defined if any(cls is value for value in names.values())):
+            role = cls.__mro__[cls.__mro__.index(Declared) - 1]
+            other, same = first.setdefault((role, cls.name), (path, cls))
+            if same is not cls:
+                raise cls.fault(f"has the name of a class in {other}; give it another `name`")
+
+
 class Declaring(ModelMetaclass):
     """Says in our words what pydantic asks of a class's attributes."""
 
     def __new__(mcs, name: str, *arguments: Any, **options: Any) -> Any:
         try:
-            return super().__new__(mcs, name, *arguments, **options)
+            cls: Any = super().__new__(mcs, name, *arguments, **options)
         except PydanticUserError as error:
             attribute = re.search(r"[`'](\w+)", str(error))
             raise IblgridError(
@@ -77,6 +94,8 @@ class Declaring(ModelMetaclass):
                 "written: annotate a parameter, as in `rate: float = 0.3`, and set any other "
                 "value in `start` or outside the class"
             ) from None
+        cls.__pydantic_parent_namespace__ = None  # this frame's variables, which cannot be pickled
+        return cls
 
 
 class Declared(Settings, metaclass=Declaring):

@@ -142,7 +142,7 @@ class Results(ResultTables):
             simulation = Simulation(run)
             simulation.load(Veterans.of(run.condition.lineup))
             simulation.play(episodes)
-        if (simulation.played.records != stored.records[:episodes]).any():
+        if not simulation.played.repeats(stored):
             raise IblgridError(
                 f"the stored run {run} now comes out differently: iblgrid, a library, your code or "
                 "a file that it loads has changed"

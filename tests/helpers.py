@@ -9,6 +9,7 @@ from iblgrid._compiled.calls import Calls, call_now
 from iblgrid.episode import Game
 from iblgrid.study.condition import Run
 from iblgrid.study.simulation import Simulation
+from iblgrid.usercode import run_files
 from iblgrid.worlds import stage
 from iblgrid.worlds.maptext import parse_map
 from iblgrid.worlds.percept import Sight
@@ -83,6 +84,10 @@ def simulated(engine="compiled", **settings):
 
 def run(design, out="out", **options):
     return iblgrid.run(design, out, **{"figures": False, "progress": False} | options)
+
+
+def run_file(path):
+    return run_files(path)[Path(path)]
 
 
 def small(**settings):

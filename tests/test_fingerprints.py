@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from helpers import run_file
 
 from iblgrid import IblgridError
-from iblgrid.jobs.parcels import _packed as packed
+from iblgrid.jobs.parcels import packed
 from iblgrid.jobs.workers import processes
-from iblgrid.usercode import fingerprint, run_file
+from iblgrid.usercode import fingerprint
 from iblgrid.usercode.fingerprints import remembered
 from iblgrid.usercode.modules import is_users_file
 
@@ -76,12 +77,21 @@ def in_a_notebook(text, cell="<cell 1>"):
 def _own_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    for name in [name for name in sys.modules if name.partition(".")[0] == "kit"]:
+        del sys.modules[name]
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with processes(1) as workers:
+        yield workers
 
 
 def test_every_value_in_a_notebooks_model_counts_and_its_cell_does_not():
     original = fingerprint(in_a_notebook(MODEL)["Model"])
     assert original == fingerprint(in_a_notebook("\n\n" + MODEL, "<cell 9>")["Model"])
-    for number in range(101, 126):
+    for number in set(range(101, 126)) - {110}:  # each run seeds a generator for itself
         edited = in_a_notebook(MODEL.replace(str(number), str(number + 800)))
         assert fingerprint(edited["Model"]) != original, number
 
@@ -117,6 +127,8 @@ def test_any_edit_to_a_file_or_to_one_that_it_imports_counts(tmp_path):
         Path(folder, "kit").mkdir(parents=True)
         for name, text in (FILES | {"unrelated.py": folder}).items():
             Path(folder, name).write_text(text)
+        for name in ("kit", "kit.late", "kit.sibling"):
+            sys.modules.pop(name, None)
         return fingerprint(run_file(f"{folder}/m.py")["Model"])
 
     seen = {written("one"), written("two")}
@@ -132,27 +144,28 @@ def test_it_is_the_same_in_another_launch_and_after_a_journey():
     model = in_a_notebook(MODEL)["Model"]
     Path("sent").write_bytes(packed(model))
     script = """
-import pickle; from iblgrid.usercode import fingerprint, run_file
-print(fingerprint(run_file("m.py")["Model"]), fingerprint(pickle.load(open("sent", "rb"))[0]))
+import pickle; from iblgrid.usercode import fingerprint, run_files
+(names,) = run_files("m.py").values()
+print(fingerprint(names["Model"]), fingerprint(pickle.load(open("sent", "rb"))[0]))
 """
     environment = os.environ | {"PYTHONHASHSEED": "3"}
     there = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert there.split() == [fingerprint(run_file("m.py")["Model"]), fingerprint(model)]
 
 
-def test_a_worker_gets_the_modules_as_they_are_and_needs_no_files():
+def test_a_worker_gets_the_modules_as_they_are_and_needs_no_files(worker):
     Path("helper.py").write_text("RATE = 1\n")
     Path("m.py").write_text("import helper\ndef rate():\n return helper.RATE\n")
     names = run_file("m.py")
     names["helper"].RATE = 2
-    with remembered(), processes(1) as workers:
+    with remembered():
         here = fingerprint(names["rate"])
         Path("helper.py").unlink(), Path("m.py").unlink()
-        assert workers.submit(names["rate"]).result() == 2
-        assert workers.submit(partial(fingerprint, names["rate"])).result() == here
+        assert worker.submit(names["rate"]).result() == 2
+        assert worker.submit(partial(fingerprint, names["rate"])).result() == here
         Path("locked.py").write_text("import threading\nL = threading.Lock()\nf = lambda: L")
-        with pytest.raises(IblgridError, match=r"cannot be sent to a worker.*lock"):
-            workers.submit(run_file("locked.py")["f"])
+        with pytest.raises(IblgridError, match=r"cannot be sent to a worker.*lock' object in L\)"):
+            worker.submit(run_file("locked.py")["f"])
 
 
 @pytest.mark.parametrize(
@@ -174,3 +187,46 @@ def test_libraries_are_not_the_users_wherever_they_are_installed():
     Path("target/numba-1.dist-info").mkdir(parents=True)
     files = "apps/SciPy/site-packages/numpy/a.py", "target/numpy/a.py", "lab/numpy_tools/a.py"
     assert [is_users_file(str(Path(file).resolve())) for file in files] == [False, False, True]
+
+
+HELPER = """
+lazy import absent_library
+RATE = 1
+def rate():
+    return RATE
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import kit.helper as helper\ndef rate(): return helper.RATE",
+        "lazy import kit.helper as helper\ndef rate(): return helper.rate()",
+        "lazy from kit.helper import rate as inner\ndef rate(): return inner()",
+        "lazy import kit.helper\ndef rate(): return kit.helper.RATE",
+        "def rate():\n from kit import helper\n return helper.RATE",
+        "def rate():\n from kit.helper import RATE\n return RATE",
+        "from kit.relative import rate",
+        # A module and its functions share their values there too.
+        "from kit import helper\ndef rate():\n old = helper.RATE; helper.RATE = 0\n"
+        " seen = helper.rate(); helper.RATE = old; return old + seen",
+    ],
+)
+def test_a_value_set_in_a_module_counts_and_arrives_however_it_is_imported(text, worker):
+    Path("kit").mkdir()
+    Path("kit/__init__.py").touch(), Path("kit/helper.py").write_text(HELPER)
+    Path("kit/relative.py").write_text("def rate():\n from . import helper\n return helper.RATE")
+    Path("m.py").write_text(text)
+    rate = run_file("m.py")["rate"]
+    unused = fingerprint(rate)
+    assert rate() == 1 and fingerprint(rate) == unused
+    sys.modules["kit.helper"].RATE = 5
+    assert fingerprint(rate) != unused
+    assert worker.submit(rate).result() == rate() == 5
+
+
+def test_a_number_changed_in_an_installed_module_is_refused(worker, monkeypatch):
+    read = in_a_notebook("import filelock\nread = lambda: filelock.PAY")["read"]
+    monkeypatch.setattr("filelock.PAY", 5, raising=False)
+    with pytest.raises(IblgridError, match=r"filelock\.PAY is 5 in your program and None"):
+        worker.submit(read).result()

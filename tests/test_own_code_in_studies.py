@@ -5,14 +5,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import run, seed, tables
+from helpers import run, run_file, seed, tables
 from test_cluster import cluster  # noqa: F401
 
 import iblgrid
 from iblgrid import Design, IblgridError
 from iblgrid.jobs.workers import here
-from iblgrid.usercode import run_file
-from iblgrid.usercode.inputs import any_changed, noting_inputs
 
 MODELS = '''
 from pathlib import Path
@@ -113,7 +111,6 @@ class Late(iblgrid.Model):
 
 def test_a_changed_file_is_noticed_though_it_matters_only_at_the_last_step(monkeypatch):
     monkeypatch.setattr("iblgrid.jobs.runner.processes", lambda _: here())
-    monkeypatch.setattr("iblgrid.study.runner.REPLAY_SECONDS", 0)
     edit("lab/m.py", "class Shopper", f"{LATE}\nclass Shopper")
     run_file("lab/m.py")
     design = Design(
@@ -128,15 +125,61 @@ def test_a_changed_file_is_noticed_though_it_matters_only_at_the_last_step(monke
     assert run(design, carry_on=True).episodes["bought"].sum() == 1
 
 
-def test_only_files_that_are_read_count_as_inputs():
-    with noting_inputs() as inputs:
-        Path("whims").read_text(), Path("log").write_text("a"), Path("lab/prices.py").read_text()
-        with pytest.raises(FileNotFoundError):
-            Path("optional").read_text()
-    Path("shop.toml").read_text()
-    assert list(inputs) == ["whims", "optional"] and not any_changed(inputs.items())
-    Path("optional").write_text("now here")
-    assert any_changed(inputs.items())
+SCHEDULE = """
+import functools, iblgrid, numpy as np
+
+@functools.cache
+def schedule():
+    return np.loadtxt("schedule.txt")
+
+@iblgrid.compiled
+class Scheduled(iblgrid.World):
+    actions = ("only",)
+
+    def start(self):
+        self.pays, self.now = schedule(), 0
+
+    def reset(self, episode):
+        self.now = episode
+
+    def step(self, actions):
+        self.pay(0, self.pays[self.now])
+"""
+
+
+@pytest.mark.slow
+def test_the_end_of_a_file_that_a_compiled_world_has_cached_counts():
+    Path("scheduled.py").write_text(SCHEDULE)
+    settings = {"world": "scheduled", "learner": "random", "episodes": 200}
+    for _ in ("played", "resumed"):
+        Path("schedule.txt").write_text("1\n" * 200)
+        run_file("scheduled.py")
+        assert run(Design(settings=settings, replicates=100)).runs["reward"].eq(1).all()
+    Path("schedule.txt").write_text("1\n" * 199 + "2\n")
+    run_file("scheduled.py")
+    with pytest.raises(IblgridError, match="now comes out differently"):
+        run(Design(settings=settings, replicates=100))
+
+
+def test_a_stored_run_that_now_fails_is_refused_with_the_cause(study):
+    study()
+    Path("whims").unlink()
+    with pytest.raises(IblgridError, match=r"now fails \(FileNotFoundError.*m\.py, line"):
+        study()
+
+
+def test_every_file_of_models_is_loaded(cli, refused, monkeypatch):
+    monkeypatch.setattr("iblgrid.jobs.runner.processes", lambda _: here())
+    model = "import iblgrid\nclass {}(iblgrid.Model):\n def probabilities(self, _): return {}"
+    for file, name, odds in (("a.py", "Even", 0.5), ("lab/a.py", "Odd", 0.25), ("c.py", "Even", 1)):
+        Path(file).write_text(model.format(name, (odds, 1 - odds)))
+    files = "--models", "a.py", "--models", "lab/a.py", "--no-figures", "--jobs", 1
+    Path("pair.toml").write_text('[settings]\nworld = "exes"\nteam = ["even", "odd"]')
+    assert cli("run", "pair.toml", *files).exit_code == 0
+    Path("trials.csv").write_text("participant,choice,outcome\n1,a,1\n1,b,0\n1,b,1\n")
+    assert cli("fit", "trials.csv", "--model", "q", *files).exit_code == 0
+    assert {"even", "odd"} < set(iblgrid.Fits("results/fit").comparison["model"])
+    assert "a class in a.py" in refused("run", "pair.toml", *files, "--models", "c.py")
 
 
 def test_a_new_docstring_changes_no_result(study):

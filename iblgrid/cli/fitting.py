@@ -49,7 +49,7 @@ def fit(
     ] = None,
     model: Annotated[Texts, _each("NAME", "A model to fit in place of the usual ones.")] = None,
     models: Annotated[
-        Path | None, Option(metavar="FILE.py", help="Also fit the models in this file.")
+        list[Path] | None, _each("FILE.py", "Also fit the models in this file.")
     ] = None,
     fix: Annotated[Texts, _each("NAME=VALUE", "Hold a parameter at a value.")] = None,
     bounds: Annotated[
@@ -95,7 +95,7 @@ def fit(
             attributes=attribute or (),
             maps=maps,
             max_steps=max_steps,
-            models=named_models(model or [], models),
+            models=named_models(model or [], options.define(models)),
             fixed=one_each("--fix", fix),
             bounds=one_each("--bounds", bounds),
             differ=differ or (),

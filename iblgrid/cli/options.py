@@ -10,7 +10,8 @@ from typer import Argument, Option
 from typer.core import TyperCommand, TyperOption
 
 from iblgrid.errors import IblgridError
-lazy from iblgrid.usercode import run_file
+lazy from iblgrid.declared import require_distinct_names
+lazy from iblgrid.usercode import run_files
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
 NoFigures = Annotated[bool, Option("--no-figures", help="Write the tables only.")]
@@ -36,8 +37,8 @@ ScriptOut = Annotated[
     Path | None, Option("--out", metavar="DIR", help="Write here, and not in data/ and figures/.")
 ]
 Models = Annotated[
-    Path | None,
-    Option(metavar="FILE.py", help="A Python file that defines your own models and worlds."),
+    list[Path] | None,
+    Option(metavar="FILE.py", help="A Python file of your own models and worlds. May be repeated."),
 ]
 Fresh = Annotated[bool, Option("--fresh", help="Discard the folder's results, and start again.")]
 CarryOn = Annotated[
@@ -66,10 +67,11 @@ def script_folders(root: Path, study: str, out: Path | None) -> tuple[Path, Path
     return (out, out / "figures") if out else (root / "data" / study, root / "figures" / study)
 
 
-def define(models: Path | None) -> None:
-    """Run the file of `--models`. Its classes are known by name from then on."""
-    if models:
-        run_file(models)
+def define(models: list[Path] | None) -> dict[Path, dict[str, Any]]:
+    """Run the files of `--models`, and give each one's names. Their classes are then known."""
+    files = run_files(*models) if models else {}
+    require_distinct_names(files)
+    return files
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, list[str]]:

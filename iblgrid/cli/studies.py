@@ -75,7 +75,7 @@ def run(
         length = [] if episodes is None else [f"episodes={episodes}"]
         design = design.set(**one_each("--set", [*(settings or []), *length]))
         design = design.only(**pairs("--only", only))
-        design = with_models(design, models) if models else design
+        design = with_models(design, options.define(models)) if models else design
         workers = None if jobs is None else whole_number("jobs", jobs)
         if dry_run:
             show_plan(design, workers)

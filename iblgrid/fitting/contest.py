@@ -9,20 +9,21 @@ from iblgrid.errors import IblgridError, unknown
 from iblgrid.fitting.models import DEFAULT_MODELS, MODELS, Candidate, candidate
 from iblgrid.models.base import Model
 from iblgrid.study.names import plain_text
-from iblgrid.usercode import run_file
 
 
-def named_models(names: Sequence[str], file: Path | None) -> list[Any]:
-    """The models that a command names, or else the usual ones, and those of the user's file.
+def named_models(names: Sequence[str], files: Mapping[Path, Mapping[str, Any]]) -> list[Any]:
+    """The models that a command names, or else the usual ones, and those of the user's files.
 
-    If it names any model of the file, the file's others are left out.
+    If it names any model of the files, their others are left out.
     """
-    classes = [own for own in (run_file(file) if file else {}).values() if isinstance(own, type)]
-    own = {
-        c.name: c for c in classes if issubclass(c, Model) and c.overrides("probabilities", Model)
-    }
-    if file and not own:
-        raise IblgridError(f"{file} has no subclass of iblgrid.Model with a method probabilities")
+    own: dict[str, type[Model]] = {}
+    for file, values in files.items():
+        models = [c for c in values.values() if isinstance(c, type) and issubclass(c, Model)]
+        if not (fitted := {c.name: c for c in models if c.overrides("probabilities", Model)}):
+            raise IblgridError(
+                f"{file} has no subclass of iblgrid.Model with a method probabilities"
+            )
+        own |= fitted
     named = [own.get(name, name) for name in dict.fromkeys(names or DEFAULT_MODELS)]
     return named if own.keys() & set(names) else [*named, *own.values()]
 

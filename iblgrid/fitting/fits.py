@@ -18,7 +18,7 @@ from iblgrid.fitting.sheets import TableLike
 from iblgrid.fitting.store import POOLED_TABLES, Setup
 from iblgrid.fitting.trials import listed
 from iblgrid.fitting.work import Work, groups_to_pool
-from iblgrid.jobs.folder import Folder
+from iblgrid.jobs.folder import Edition, Folder
 from iblgrid.jobs.runner import Runner
 from iblgrid.settings import Settings
 from iblgrid.study.csvfiles import read_csv
@@ -53,6 +53,7 @@ class Fits:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.setup = Setup.read(self.folder)
+        self._edition = Edition(self.folder, "fit")
 
     def __repr__(self) -> str:
         return f"Fits({str(self.folder)!r})"
@@ -80,6 +81,7 @@ class Fits:
         return table
 
     def _as_text(self, name: str) -> pd.DataFrame:
+        self._edition.require_current()
         return read_csv(self.folder / f"{name}.csv", TEXT)
 
     @property

@@ -26,7 +26,7 @@ from iblgrid.files import (
     unfinished,
     write_archive,
 )
-from iblgrid.jobs.ledger import LEDGER, Ledger
+from iblgrid.jobs.ledger import LEDGER, Ledger, file_hash
 from iblgrid.jobs.locks import locked
 from iblgrid.jobs.pictures import is_sealed, seal_format_1
 from iblgrid.source import FITTING, SIMULATION, source_hash
@@ -93,6 +93,26 @@ def archives(folder: Path, subfolder: str) -> Iterator[Path]:
     """The stored work in `runs`, or the saved teams in `teams`."""
     found = (folder / subfolder).glob("*.npz")
     return (path for path in found if ARCHIVES[subfolder].fullmatch(path.name))
+
+
+class Edition:
+    """The results that a folder holds at one moment, which a later command may replace."""
+
+    def __init__(self, folder: Path, kind: Kind) -> None:
+        self.folder, self.kind = folder, kind
+        self.hashes = self._now()
+
+    def _now(self) -> dict[str, str | None]:
+        ledger, name = Ledger.read(self.folder), DESCRIPTIONS[self.kind]
+        tables = {table: text for table, text in ledger.hashes.items() if text} if ledger else {}
+        return tables | {name: file_hash(self.folder / name)}
+
+    def require_current(self) -> None:
+        if not self.hashes.items() <= self._now().items():
+            raise IblgridError(
+                f"these results have been replaced by later ones in {self.folder}; give each call "
+                "its own `out` folder, or open the folder again"
+            )
 
 
 class Folder:
@@ -163,10 +183,8 @@ class Folder:
                 self._drop_figures()
                 spared = [n for n in ledger.hashes if (self.path / n).resolve() in self._inputs]
                 ledger.remove(ledger.hashes.keys() - {*spared, *DESCRIPTIONS.values()})
-            else:
-                with suppress(IblgridError):
-                    unused = set(self.sort.read(self.path).tables) - set(self.work.tables)
-                    ledger.remove(_files(unused))
+            elif holds(self.path, self.sort.kind):
+                ledger.remove(_files({*self.sort.read(self.path).tables} - {*self.work.tables}))
             self.work.write(self.path)
         self._fresh = self._waiting = False
 
@@ -219,7 +237,7 @@ class Folder:
 
     def discard(self, path: Path) -> None:
         """Delete an archive, unless it is a team that the user has saved under our name for it."""
-        with suppress(OSError, DamagedFile):
+        with suppress(FileNotFoundError, DamagedFile):  # there is then no team to lose
             if path.parent.name == "teams" and read_archive(path, skip=("",))[0].get(BY_HAND):
                 self._ledger().set_aside(f"teams/{path.name}")
         path.unlink(missing_ok=True)
@@ -287,9 +305,11 @@ class Folder:
             return ledger
         # A folder of format 1, or one kept in git, has only its description to go by.
         names = []
-        with suppress(IblgridError):
+        with suppress(IblgridError):  # without that either, no file counts as ours
             names = [DESCRIPTIONS[self.sort.kind], *_files(self.sort.read(self.path).tables)]
-        return Ledger(self.path, {name: None for name in names if (self.path / name).exists()})
+        # If the list is damaged, any table may have been edited, so none matches its hash.
+        content = "unknown" if (self.path / LEDGER).exists() else None
+        return Ledger(self.path, {name: content for name in names if (self.path / name).exists()})
 
     def _saved_ledger(self) -> Ledger:
         ledger = self._ledger()

@@ -48,9 +48,9 @@ class Ledger:
 
     def replace(self, files: dict[str, Path]) -> bool:
         """Move new files to these names, and say whether that changed an older file."""
-        hashes, changed = {name: _hash(new) for name, new in files.items()}, False
+        hashes, changed = {name: file_hash(new) for name, new in files.items()}, False
         for name in files:
-            if (old := _hash(self.folder / name)) not in (None, hashes[name]):
+            if (old := file_hash(self.folder / name)) not in (None, hashes[name]):
                 self.require_free([name])
                 changed = True
                 if self.hashes[name] not in (None, old):
@@ -64,7 +64,7 @@ class Ledger:
     def remove(self, names: Iterable[str]) -> None:
         """Delete those of these files that are listed."""
         for name in self.hashes.keys() & set(names):
-            if (old := _hash(self.folder / name)) and self.hashes[name] not in (None, old):
+            if (old := file_hash(self.folder / name)) and self.hashes[name] not in (None, old):
                 self.set_aside(name)
             (self.folder / name).unlink(missing_ok=True)
             del self.hashes[name]
@@ -79,7 +79,7 @@ class Ledger:
         log.warning("%s has changed since it was written, so it is kept as %s.", name, free)
 
 
-def _hash(path: Path) -> str | None:
+def file_hash(path: Path) -> str | None:
     if not path.exists():
         return None
     with path.open("rb") as file:

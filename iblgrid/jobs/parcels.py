@@ -1,21 +1,32 @@
-"""A call on its way to another process, with the user's code that it needs."""
+"""A call on its way to another process, with the user's code that it needs.
+
+The user's modules travel as they are in memory. A worker may lack their files, and importing them
+there would lose whatever a script has set in them.
+"""
 
 import io
+import linecache
 import marshal
 import pickle
+import re
+import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from types import CodeType
+from functools import lru_cache, partial
+from importlib import import_module
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
+from iblgrid.declared import users_packages
 from iblgrid.errors import IblgridError
 from iblgrid.source import EVERYTHING, source_hash
-from iblgrid.usercode.fingerprints import known, process_wide, remembered
-from iblgrid.usercode.modules import is_users_file, users_modules
+from iblgrid.usercode.fingerprints import known, remembered
+from iblgrid.usercode.generators import process_wide
+from iblgrid.usercode.imports import globals_used, library_numbers, module_values, modules_imported
+from iblgrid.usercode.modules import empty_module, users_modules
 
 CACHED: Any = type(lru_cache(print))
 
@@ -27,38 +38,99 @@ class Parcel:
     call: Callable[[], Any]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpack, (source_hash(EVERYTHING), _packed(self.call))
+        return unpack, (source_hash(EVERYTHING), packed(self.call))
+
+
+@dataclass(frozen=True)
+class _Made:
+    """Arrives as the result of a call, which is made once however often it is referred to."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
 
 
 class _Packer(cloudpickle.Pickler):
-    """Notes the fingerprints of what it packs, since a worker may lack the files behind them."""
-
-    def __init__(self) -> None:
-        self.file, self.fingerprints = io.BytesIO(), list[tuple[Any, str]]()
-        self.process_wide = process_wide()
+    def __init__(self, modules: dict[str, ModuleType]) -> None:
+        self.file = io.BytesIO()
         super().__init__(self.file)
+        self.fingerprints = list[tuple[Any, str]]()  # since a worker may lack the files behind them
+        self.numbers = dict[tuple[str, str], float]()  # that the code reads from installed modules
+        self.arrived = dict[str, ModuleType]()  # empty here, and filled as it is unpickled
+        self.packages, self.process_wide = users_packages(), process_wide()
+        self.names = {*modules, "__main__"}
+        self.empty = {id(module): _empty(module) for module in modules.values()}
+        # cloudpickle would give a module's functions one copy of its values, and itself another.
+        self.globals_ref |= {
+            id(vars(m)): _Made(vars, (self.empty[id(m)],)) for m in modules.values()
+        }
 
     def reducer_override(self, value: Any) -> Any:
         if pair := (known.get() or {}).get(id(value)):
             self.fingerprints.append(pair)
         if isinstance(value, CodeType):  # cloudpickle would drop the file's name, which errors need
-            return marshal.loads, (marshal.dumps(value),)
-        if isinstance(value, CACHED) and _is_users(value.__wrapped__):
+            lines = linecache.getlines(value.co_filename) if "super" in value.co_names else []
+            return _code, (marshal.dumps(value), lines)
+        if id(value) in self.empty:
+            return _arrived, (self.empty[id(value)], self.arrived), module_values(value)
+        if isinstance(value, FunctionType) and self._is_users(value):
+            return self._function(value)
+        if isinstance(value, CACHED) and self._is_users(value.__wrapped__):
             return _cached, (value.__wrapped__, value.cache_parameters())  # and not just its name
-        if isinstance(value, cached_property):  # which holds a lock
-            return cached_property, (value.func,), {"attrname": value.attrname}
         for number, each in enumerate(self.process_wide):
             if value is each:  # a copy of a global generator would escape the run's seed
                 return _process_wide, (number,)
         return super().reducer_override(value)
 
-    def packed(self, call: Callable[[], Any]) -> bytes:
-        self.dump((call, self.fingerprints))  # the list is full by the time that it is reached
+    def _is_users(self, function: Any) -> bool:
+        return getattr(function, "__module__", None) in self.names
+
+    def _function(self, function: FunctionType) -> Any:
+        """With the modules that it imports, and without annotations, which may be undefined."""
+        used = globals_used(function)
+        self.numbers |= library_numbers(function, used, self.packages)
+        make, arguments, (attributes, slots), *rest, fill = super().reducer_override(
+            _unannotated(function)
+        )
+        slots["__globals__"] = {name: used[name] for name in slots["__globals__"] if name in used}
+        state = (attributes, slots), modules_imported(function, self.packages)
+        return make, arguments, state, *rest, partial(_fill, fill)
+
+    def pack(self, call: Callable[[], Any]) -> bytes:
+        self.dump((call, self.fingerprints, self.numbers, self.arrived))  # full once it is reached
         return self.file.getvalue()
 
 
-def _is_users(function: Any) -> bool:
-    return hasattr(function, "__code__") and is_users_file(function.__code__.co_filename)
+def _unannotated(function: FunctionType) -> FunctionType:
+    parts = function.__name__, function.__defaults__, function.__closure__, function.__kwdefaults__
+    copy = FunctionType(function.__code__, function.__globals__, *parts)
+    for name in ("__dict__", "__doc__", "__module__", "__qualname__"):
+        setattr(copy, name, getattr(function, name))
+    return copy
+
+
+def _fill(fill: Callable[[Any, Any], None], function: FunctionType, state: Any) -> None:
+    fill(function, state[0])
+
+
+def _empty(module: ModuleType) -> _Made:
+    names = vars(module)
+    folders = list(names["__path__"]) if "__path__" in names else None
+    return _Made(empty_module, (module.__name__, names.get("__file__"), folders))
+
+
+def _arrived(module: ModuleType, arrived: dict[str, ModuleType]) -> ModuleType:
+    return arrived.setdefault(module.__name__, module)
+
+
+def _code(content: bytes, lines: list[str]) -> CodeType:
+    """Compiling a method that calls `super()` takes its source, which may be a notebook's cell."""
+    code: CodeType = marshal.loads(content)
+    if lines:
+        linecache.cache[code.co_filename] = 0, None, lines, code.co_filename
+    return code
 
 
 def _process_wide(number: int) -> Any:
@@ -69,27 +141,46 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
-def _packed(call: Callable[[], Any]) -> bytes:
-    # The user's modules travel as they are in memory. A worker may lack their files, and importing
-    # them there would lose whatever a script has set in them.
-    with suppress(Exception), ExitStack() as stack:
-        for name, module in users_modules().items():
-            if name == module.__name__ and name not in cloudpickle.list_registry_pickle_by_value():
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return _Packer().packed(call)
-    try:  # one holds something that cannot travel, such as an open file, so the worker imports it
-        return _Packer().packed(call)
-    except Exception as error:
-        raise IblgridError(f"your code cannot be sent to a worker: {error}") from None
+def packed(call: Callable[[], Any]) -> bytes:
+    modules = users_modules(users_packages())
+    with ExitStack() as stack:
+        for name in modules.keys() - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(modules[name])
+            stack.callback(cloudpickle.unregister_pickle_by_value, modules[name])
+        try:
+            return _Packer(modules).pack(call)
+        except IblgridError:
+            raise
+        except Exception as error:  # an object's own way of being pickled may raise anything
+            names = re.findall(
+                r"dict item '(?!__)(\w+)'", " ".join(getattr(error, "__notes__", ()))
+            )
+            where = f" in {'.'.join(reversed(names[:3]))}" if names else ""
+            raise IblgridError(
+                f"your code cannot be sent to a worker ({error}{where}); create that value in "
+                "`start`, and not at the top of a file"
+            ) from None
 
 
 def unpack(source: str, content: bytes) -> Any:
     if source != source_hash(EVERYTHING):
         raise IblgridError("a worker has another version of iblgrid; install the same on all")
     try:
-        call, fingerprints = pickle.loads(content)
+        call, fingerprints, numbers, modules = pickle.loads(content)
     except ImportError as error:
         raise IblgridError(f"a worker cannot import what your code needs: {error}") from None
-    with remembered(fingerprints):
-        return call()
+    for (module, name), value in numbers.items():
+        if repr(there := getattr(import_module(module), name, None)) != repr(value):
+            raise IblgridError(
+                f"{module}.{name} is {value} in your program and {there} in a worker, which "
+                "imports installed modules afresh; make it a parameter of your class"
+            )
+    before = {name: sys.modules[name] for name in modules if name in sys.modules}
+    sys.modules.update(modules)  # for the imports within the user's functions
+    try:
+        with remembered(fingerprints):
+            return call()
+    finally:
+        for name in modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(before)

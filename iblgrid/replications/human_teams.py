@@ -16,6 +16,7 @@ from iblgrid.jobs.progress import display
 from iblgrid.jobs.runner import Runner
 from iblgrid.models import LEARNERS
 from iblgrid.study.condition import Condition, Run
+from iblgrid.study.default_utility import default_utility
 from iblgrid.study.simulation import Simulation
 from iblgrid.worlds.games import ElFarol, Exes, sharing
 
@@ -137,7 +138,8 @@ def play(trial: Trial) -> pd.DataFrame:
     rows = []
     for team in trial.teams:
         world = team.world.model_copy(update={"recall": trial.recall})
-        seats = (LEARNERS[trial.kind](**trial.settings(team.best_payoff)),) * world.agents
+        usual = {"default_utility": default_utility(world)} if trial.kind == "ibl" else {}
+        seats = (LEARNERS[trial.kind](**usual | trial.settings(team.best_payoff)),) * world.agents
         for copy in range(trial.copies):
             run = Run(
                 Condition({}, world, seats), 0, team.number * COPIES + copy, trial.seed, "compiled"

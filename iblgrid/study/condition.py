@@ -16,6 +16,7 @@ from iblgrid.models.base import Engine, Learner, Model
 from iblgrid.study.descriptions import described, from_description
 from iblgrid.study.lineup import Lineup
 from iblgrid.usercode import fingerprint
+from iblgrid.usercode.fingerprints import generators_in
 from iblgrid.worlds import WORLDS
 from iblgrid.worlds.base import World
 from iblgrid.worlds.maps import Map
@@ -69,6 +70,17 @@ class Condition:
     @property
     def users_classes(self) -> list[type]:
         return [type(part) for part in (self.world, *self.seats) if not is_ours(type(part))]
+
+    @property
+    def users_code(self) -> list[Any]:
+        """The user's classes, and the functions that are given as settings."""
+        values = (value for part in (self.world, *self.seats) for _, value in part)
+        return list({id(c): c for c in (*self.users_classes, *filter(callable, values))}.values())
+
+    @cached_property
+    def generators(self) -> list[Any]:
+        """The random generators at the top of the user's files."""
+        return generators_in(self.users_code)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], own_maps: tuple[Map, ...]) -> Self:

@@ -11,7 +11,8 @@ lazy from matplotlib.figure import Figure
 
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.study.saved import SavedTeam
-from iblgrid.study.team import Team
+from iblgrid.study.team import MapChoice, Team
+from iblgrid.study.veterans import require_one_map
 lazy from iblgrid.plots.values import cross_play_matrix
 
 MOST_TEAMS = 100
@@ -77,6 +78,7 @@ def cross_play(
     episodes: int = 200,
     *,
     guests: Sequence[int] | None = None,
+    map: MapChoice | None = None,
     seed: int = 0,
 ) -> CrossPlay:
     """Test how well agents that were trained in different teams do together.
@@ -93,6 +95,9 @@ def cross_play(
         How many episodes each mixture plays.
     guests
         The seats that the guest team fills. The default is the later half of the seats.
+    map
+        The map to play on, as a number or a file. It is needed if the teams were trained on
+        different ones.
     seed
         The seed of the random draws.
 
@@ -112,7 +117,9 @@ def cross_play(
             files[name] = Path(folder, f"team-{number}.npz") if isinstance(team, Team) else team
             if isinstance(team, Team):
                 team.save(files[name])
-        tables = [_visits(files, host, episodes, guests, seed) for host in files]
+        if map is None:
+            require_one_map({name: SavedTeam.read(file) for name, file in files.items()}, "map=")
+        tables = [_visits(files, host, episodes, guests, map, seed) for host in files]
         score = SavedTeam.read(next(iter(files.values()))).condition.world.score
     return CrossPlay(pd.concat(tables, ignore_index=True), score)
 
@@ -122,6 +129,7 @@ def _visits(
     host: Any,
     episodes: int,
     guests: Sequence[int] | None,
+    map: MapChoice | None,
     seed: int,
 ) -> pd.DataFrame:
     """One host's rows. Each guest's visit is a replicate, so that all are measured together."""
@@ -132,7 +140,7 @@ def _visits(
     for guest, file in files.items():
         visitors = {f"seat{seat}.load": f"{file}:{seat}" for seat in seats}
         try:
-            played = Team.load(files[host], seed=seed, **visitors).evaluate(episodes)
+            played = Team.load(files[host], map, seed=seed, **visitors).evaluate(episodes)
         except IblgridError as error:
             cause = str(error).replace(f"the team in {file}", "the guest")
             raise IblgridError(f"{guest} cannot visit {host}: {cause}") from None

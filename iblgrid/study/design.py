@@ -282,13 +282,17 @@ class Design(Part):
                     if name in values:
                         raise IblgridError(f"two factors set {name}; one of them is {factor}")
                     values[name] = value
-            found = Resolution([part.settings, self.settings, values], self.own_maps, self.engine)
+            layers = [part.settings, self.settings, values]
+            names_maps = bool(self.maps or self.first_map or self.layouts)
+            found = Resolution(layers, self.own_maps, self.engine, names_maps)
             # A level that was typed as text is reported as the value that it became.
             typed = {f: found.parsed.get(f) for f in levels if f not in meanings}
             levels |= {factor: value for factor, value in typed.items() if isinstance(value, Level)}
             available = len(found.world.own_maps) or found.world.most_maps
             count = min(self.maps or len(self.own_maps) or found.world.usual_maps, available)
             first = self.first_map if available == found.world.most_maps > 1 else 0
+            if found.saved_map is not None:
+                first, count = found.saved_map, 1
             condition = Condition(
                 {column_of(factor): level for factor, level in levels.items()},
                 found.world,

@@ -12,7 +12,6 @@ from iblgrid.settings import Settings
 from iblgrid.study.design import Design, Part
 from iblgrid.study.lineup import Lineup
 from iblgrid.study.resolution import CHOICES, settings_of
-from iblgrid.usercode import run_file
 from iblgrid.worlds import WORLDS
 
 KEYS = [name for name in Design.model_fields if name != "layouts"]
@@ -59,9 +58,9 @@ def read_design(path: Path) -> Design:
     return _changed(design, beside)
 
 
-def with_models(design: Design, path: Path) -> Design:
-    """Run a Python file, and put its functions and classes in place of their names."""
-    code = {name: value for name, value in run_file(path).items() if callable(value)}
+def with_models(design: Design, files: Mapping[Path, Mapping[str, Any]]) -> Design:
+    """Put the functions and classes of some Python files in place of their names."""
+    code = {name: own for names in files.values() for name, own in names.items() if callable(own)}
 
     def look_up(name: str, value: Any) -> Any:
         if name.rpartition(".")[2] not in CODE_SETTINGS or value in ("compact", "view"):
@@ -69,7 +68,10 @@ def with_models(design: Design, path: Path) -> Design:
         if callable(value):
             return value
         if not isinstance(value, str) or value not in code:
-            raise unknown(f"function in {path}", value, code)
+            raise unknown(f"function in {' or '.join(map(str, files))}", value, code)
+        for path, names in files.items():
+            if names.get(value, code[value]) is not code[value]:
+                raise IblgridError(f"{path} and a later file both define {value}; rename one")
         return code[value]
 
     return _changed(design, look_up)

@@ -10,16 +10,22 @@ Settings come in layers, and a later layer overrules an earlier one.
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from iblgrid.errors import IblgridError, unknown, users_code
 from iblgrid.models import LEARNERS
 from iblgrid.models.base import Engine, Learner
+from iblgrid.models.ibl.settings import IBL
 from iblgrid.settings import Settings, listed
+from iblgrid.study.default_utility import default_utility
 from iblgrid.study.descriptions import require_code
 from iblgrid.study.lineup import Lineup
 from iblgrid.study.veterans import Veterans
+from iblgrid.usercode.generators import seeded
 from iblgrid.worlds import USUAL_WORLD, WORLDS
 from iblgrid.worlds.base import World
 from iblgrid.worlds.grid import GridWorld
@@ -35,7 +41,11 @@ class Resolution:
     """One condition's settings. `used` has the layer and name of each that took effect."""
 
     def __init__(
-        self, layers: Sequence[Mapping[str, Any]], own_maps: tuple[Map, ...], engine: Engine
+        self,
+        layers: Sequence[Mapping[str, Any]],
+        own_maps: tuple[Map, ...],
+        engine: Engine,
+        names_maps: bool,
     ) -> None:
         self.layers = layers
         self.used: set[tuple[int, str]] = set()
@@ -44,7 +54,12 @@ class Resolution:
         self.lineup = self._build(Lineup, {})
         self.veterans = Veterans.of(self.lineup)
         self.own_map: str | None = None
+        self.saved_map: int | None = None  # the number of the one map to play, if none is named
+        if self.veterans and not names_maps and not any("map" in layer for layer in layers):
+            own_maps, self.saved_map = self.veterans.home()
         self.world = self._world(own_maps)
+        with users_code(), seeded(np.random.SeedSequence(0)):
+            check_world(self.world)
         self.seats = tuple(self._seat(agent, kind) for agent, kind in enumerate(self._team()))
         self._check(engine)
 
@@ -101,7 +116,8 @@ class Resolution:
             world = self._build(
                 kind, {"own_maps": own_maps} | ({"agents": agents} if agents else {})
             )
-        self.own_map = None if chosen is None else str(world.own_maps[0])
+        if world.own_maps and (chosen is not None or self.saved_map is not None):
+            self.own_map = str(world.own_maps[0])
         return world
 
     def _team(self) -> list[Any]:
@@ -134,11 +150,16 @@ class Resolution:
         kind = Learner.named("learner", name, LEARNERS)
         saved = self.veterans and self.veterans.learner_for(agent)
         values = dict(saved) if saved and saved.name == kind.name else {}
-        return self._build(kind, values, f"seat{agent}")
+        learner: Learner = self._build(kind, values, f"seat{agent}")
+        if isinstance(learner, IBL) and "default_utility" not in learner.model_fields_set:
+            return learner.model_copy(update={"default_utility": self._default_utility})
+        return learner
+
+    @cached_property
+    def _default_utility(self) -> float:
+        return default_utility(self.world)
 
     def _check(self, engine: Engine) -> None:
-        with users_code():
-            check_world(self.world)
         for settings in (self.world, self.lineup):
             for name, pairs in (pair for pair in settings if pair[0].endswith(BY_SEAT)):
                 if pairs and (seat := pairs[-1][0]) >= len(self.seats):

@@ -10,7 +10,7 @@ from iblgrid._compiled.arrays import Array
 from iblgrid.analysis.intervals import RUN_KEYS
 from iblgrid.analysis.metrics import WORLDS_COLUMNS
 from iblgrid.errors import IblgridError, unknown
-from iblgrid.jobs.folder import Folder
+from iblgrid.jobs.folder import Edition, Folder
 from iblgrid.study.condition import Level, Run
 from iblgrid.study.csvfiles import read_csv
 from iblgrid.study.design import Design
@@ -24,6 +24,7 @@ class ResultTables:
     def __init__(self, folder: str | Path, manifest: Manifest | None = None) -> None:
         self.folder = Path(folder)
         self.manifest = manifest or Manifest.read(self.folder)
+        self._edition = Edition(self.folder, "design")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
@@ -39,6 +40,7 @@ class ResultTables:
         return self.design.columns
 
     def has(self, name: str) -> bool:
+        self._edition.require_current()
         return Folder(self.folder, Manifest, self.manifest).wrote(name)
 
     def table(self, name: str) -> pd.DataFrame:
@@ -53,6 +55,7 @@ class ResultTables:
         --------
         >>> tasks_per_cell = iblgrid.load("data/four-rooms").table("heatmap")
         """
+        self._edition.require_current()
         levels = {pair for each in self.manifest.conditions for pair in each.levels.items()}
         words = {factor for factor, level in levels if isinstance(level, str)}
         worlds = [condition.world for condition in self.manifest.conditions]
@@ -102,6 +105,7 @@ class ResultTables:
 
     def find_run(self, /, **keys: Level) -> Run:
         """The first run that has these levels, and this `map` and `replicate` if they are given."""
+        self._edition.require_current()
         conditions = self.manifest.conditions
         for factor in keys.keys() - RUN_KEYS:
             if factor not in self.factors:

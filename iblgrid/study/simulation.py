@@ -1,12 +1,10 @@
 """Playing a run, in stretches that can each go to any thread, process or machine."""
 
-import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -22,7 +20,7 @@ from iblgrid.study.condition import Run
 from iblgrid.study.descriptions import require_code
 from iblgrid.study.migrations import upgraded_state
 from iblgrid.study.veterans import Veterans, learned
-from iblgrid.usercode.inputs import Inputs
+from iblgrid.usercode.generators import seeded
 from iblgrid.worlds.base import World
 from iblgrid.worlds.percept import Space
 
@@ -30,8 +28,6 @@ BATCH_STEPS = 8192  # between returns to Python, where arrays grow and progress 
 BATCH_SECONDS = 0.25  # the same where a plain Python seat can take seconds over an episode
 
 Watcher = Callable[[Run, Array], None]
-
-_global_generators = RLock()
 
 
 @dataclass
@@ -43,7 +39,12 @@ class Played:
     tallies: dict[int, Array] = field(default_factory=dict)  # by the episodes played before each
     films: dict[int, Array] = field(default_factory=dict)  # by episode
     state: dict[str, Array] = field(default_factory=dict)  # of the world and the seats, if wanted
-    inputs: Inputs = field(default_factory=dict)  # the files that a user's code has read
+
+    def repeats(self, stored: Played) -> bool:
+        """Whether its episodes are the same as the first of a stored run's."""
+        ours, theirs = self.records, stored.records[: len(self.records)]
+        names = ours.dtype.names or ()
+        return all(np.array_equal(ours[name], theirs[name], equal_nan=True) for name in names)
 
 
 class Simulation(Game):
@@ -52,14 +53,20 @@ class Simulation(Game):
     def __init__(self, run: Run, seats: Sequence[Seat] = (), world: World | None = None) -> None:
         settings, learners = run.condition.world, run.condition.seats
         require_code(settings, *learners)
-        self.run, self.space = run, _space(settings, run.map)
-        world = world or settings.build(run.map, run.world_seed())
-        super().__init__(
-            world, self.space, learners, seats or [*map(self.novice, range(len(learners)))]
-        )
+        self.run, self._draws = run, list[Any]()
+        with self._starting():
+            self.space = _space(settings, run.map)
+            world = world or settings.build(run.map, run.world_seed())
+            seats = seats or [*map(self.novice, range(len(learners)))]
+        super().__init__(world, self.space, learners, seats)
         self.records = np.zeros((run.length, len(learners)), settings.record_type)
         self.played = Played(self.records[:0])
         self._batch = 1
+
+    def _starting(self) -> AbstractContextManager[None]:
+        """A compiled class's `start` is plain Python, so it too may draw from any generator."""
+        is_unseeded = self.run.is_compiled and self.run.has_users_code
+        return _seeded(self.run, self._draws) if is_unseeded else nullcontext()
 
     def novice(self, agent: int, *keys: str) -> Seat:
         learner = self.run.condition.seats[agent]
@@ -114,7 +121,8 @@ class Simulation(Game):
         most = max(1, steps // self.space.max_steps)
         while first < episodes.stop:
             if first == novice_episode and (seat := lineup.novice_seat) is not None:
-                self.seats[seat] = self.novice(seat, "novice")
+                with self._starting():
+                    self.seats[seat] = self.novice(seat, "novice")
             if removal is not None:
                 self.world.present[lineup.remove_seat] = first < removal
             # The engines undo a frozen episode themselves. A user's model is put back as it was.
@@ -198,7 +206,7 @@ def advance(stretch: Stretch, watch: Watcher | None = None) -> Played:
         seconds = stretch.seconds if run.is_resumable else np.inf
         simulation.play(stretch.until or run.length, seconds, watch)
     played = simulation.played
-    if len(played.records) < run.length:
+    if len(played.records) < run.length and run.is_resumable:
         if run.condition.world.marks:
             played.tallies[len(played.records)] = simulation.world.tally
         played.state = simulation.world.snapshot("world") | simulation.team_state()
@@ -208,7 +216,7 @@ def advance(stretch: Stretch, watch: Watcher | None = None) -> Played:
 
 
 @contextmanager
-def guarded(run: Run, draws: dict[str, Any] | None = None) -> Iterator[None]:
+def guarded(run: Run, draws: list[Any] | None = None) -> Iterator[None]:
     """Report the faults of users' code, and give it global generators that are the run's own.
 
     PyIBL draws from those. A team keeps their state in `draws` from one call to the next.
@@ -217,31 +225,11 @@ def guarded(run: Run, draws: dict[str, Any] | None = None) -> Iterator[None]:
         if run.has_users_code or not run.is_compiled:
             stack.enter_context(users_code())
         if not run.is_compiled:
-            stack.enter_context(_global_generators)
-            stack.enter_context(_seeded_globals(run, {} if draws is None else draws))
+            stack.enter_context(_seeded(run, draws))
         for learner in {seat.name: seat for seat in run.condition.seats}.values():
             stack.enter_context(learner.playing(run.engine))
         yield
 
 
-@contextmanager
-def _seeded_globals(run: Run, draws: dict[str, Any]) -> Iterator[None]:
-    def states() -> dict[str, Any]:
-        return {"random": random.getstate(), "numpy": np.random.get_state()}  # noqa: NPY002
-
-    def set_to(saved: dict[str, Any]) -> None:
-        random.setstate(saved["random"])
-        np.random.set_state(saved["numpy"])  # noqa: NPY002
-
-    callers = states()
-    if draws:
-        set_to(draws)
-    else:
-        seed = run.seat_seed(0, "global").generate_state(4)
-        random.seed(seed.tobytes())
-        np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        draws |= states()
-        set_to(callers)
+def _seeded(run: Run, draws: list[Any] | None) -> AbstractContextManager[None]:
+    return seeded(run.seat_seed(0, "global"), run.condition.generators, draws)

@@ -32,7 +32,6 @@ class Store:
             "map": _own_map(run),
             "condition": run.condition.json,
             "seconds": played.seconds,
-            "inputs": played.inputs,
         }
         arrays = {"records": played.records}
         arrays |= {f"{TALLY}{mark}": tally for mark, tally in played.tallies.items()}
@@ -75,9 +74,7 @@ class Store:
             tallies, films = _numbered(TALLY, arrays), _numbered(FILM, arrays)
             state = _under(STATE, arrays)
             records = upgraded_records(arrays["records"], run.condition.world.record_type)
-            yield Played(
-                records, header["seconds"], tallies, films, state, header.get("inputs", {})
-            )
+            yield Played(records, header["seconds"], tallies, films, state)
 
 
 def _names(run: Run) -> list[str]:

@@ -41,7 +41,8 @@ class Team:
     Parameters
     ----------
     map
-        A built-in map's number, or a map file.
+        A built-in map's number, or a map file. The default is 0 or, with the setting `load`, the
+        map on which the loaded agents were trained.
     seed
         The same seed gives the same run, and the same as it would in a design.
     engine
@@ -59,19 +60,23 @@ class Team:
     """
 
     def __init__(
-        self, map: MapChoice = 0, *, seed: int = 0, engine: Engine = "compiled", **settings: Any
+        self,
+        map: MapChoice | None = None,
+        *,
+        seed: int = 0,
+        engine: Engine = "compiled",
+        **settings: Any,
     ) -> None:
-        design = Design(seed=seed, engine=engine, settings=settings).on(map)
-        self._start(_only_run(design))
+        self._start(_only_run(Design(seed=seed, engine=engine, settings=settings), map))
 
     def _start(self, run: Run) -> None:
-        draws: dict[str, Any] = {}
+        draws: list[Any] = []
         with guarded(run, draws):
             simulation = Simulation(run)
             simulation.load(Veterans.of(run.condition.lineup))
         self._take(simulation, draws)
 
-    def _take(self, simulation: Simulation, draws: dict[str, Any]) -> None:
+    def _take(self, simulation: Simulation, draws: list[Any]) -> None:
         self._run, self._simulation, self._draws = simulation.run, simulation, draws
         self._trained, self._evaluations = len(simulation.played.records), 0
         # Each world that the team has trained in goes on from where it was left.
@@ -110,10 +115,9 @@ class Team:
         goes_on = not changes.keys() & {"episodes", *world.scheduled(), *Lineup.schedules}
         if goes_on:
             home |= {name: lineup[name] for name in lineup.keys() & Lineup.schedules}
-        design = Design(seed=seed, engine=saved.engine, settings=home | changes, maps=1)
-        design = design.replace(layouts=[str(own) for own in world.own_maps], first_map=saved.map)
+        design = Design(seed=seed, engine=saved.engine, settings=home | changes)
         team = cls.__new__(cls)
-        team._start(_only_run(design if map is None else design.on(map)))
+        team._start(_only_run(design, map))
         team._trained = saved.trained if goes_on else 0
         if (gone := team._departed) is not None and f"seat{gone}.load" in changes:
             raise IblgridError(
@@ -126,7 +130,7 @@ class Team:
     def after(cls, simulation: Simulation) -> Self:
         """The team of a run that has been played."""
         team = cls.__new__(cls)
-        team._take(simulation, {})
+        team._take(simulation, [])
         return team
 
     @property
@@ -390,6 +394,6 @@ def _identity(run: Run) -> str:
     return digest(world.model_dump(mode="json"), [str(own) for own in world.own_maps], run.map)
 
 
-def _only_run(design: Design) -> Run:
-    (condition,) = design.conditions()
+def _only_run(design: Design, map: MapChoice | None) -> Run:
+    (condition,) = (design if map is None else design.on(map)).conditions()
     return Run(condition, condition.maps[0], 0, design.seed, design.engine)

@@ -1,8 +1,11 @@
 """The trained agents that a run starts with, each a seat of some saved team."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
@@ -11,6 +14,8 @@ from iblgrid.study.descriptions import family, require_code
 from iblgrid.study.lineup import Lineup, seat_file
 from iblgrid.study.saved import SavedTeam
 from iblgrid.worlds.base import World
+from iblgrid.worlds.grid import GridWorld
+from iblgrid.worlds.maps import Map
 
 OWN_DRAWS = (".rng", ".noise.block", ".noise.taken")
 
@@ -51,6 +56,12 @@ class Veterans:
             return self.whole.condition.seats[agent].model_copy(update={"frozen": False})
         return None
 
+    def home(self) -> tuple[tuple[Map, ...], int]:
+        """The map on which they were all trained: as own maps, if it is one, and its number."""
+        teams = [*filter(None, [self.whole]), *(veteran.team for veteran in self.seats.values())]
+        require_one_map({team.path: team for team in teams}, "the setting map")
+        return teams[0].condition.world.own_maps, teams[0].map
+
     def identity(self, lineup: Lineup) -> dict[str, Any]:
         """The lineup's files by their contents, in place of their names."""
         named = {agent: self.seats.get(agent) for agent, _ in lineup.load_by_seat}
@@ -66,6 +77,19 @@ class Veterans:
             for number in range(len(world.own_maps) or 1):
                 wanted = needs(seats[agent], world, number, agent, engine)
                 require_fit(f"seat {seat} of the team in {team.path}", trained, wanted)
+
+
+def require_one_map(teams: Mapping[Any, SavedTeam], setting: str) -> None:
+    """On another map than its own an agent is lost, which would pass for a clash of conventions."""
+    worlds = {name: (team.condition.world, team.map) for name, team in teams.items()}
+    maps = {name: w.layout(n) for name, (w, n) in worlds.items() if isinstance(w, GridWorld)}
+    for (name, one), (other_name, other) in pairwise(maps.items()):
+        # Where agents start is a setting of the world, and no part of the map that they learn.
+        if not (np.array_equal(one.walls, other.walls) and np.array_equal(one.place, other.place)):
+            raise IblgridError(
+                f"the teams {name} and {other_name} were trained on different maps; say which map "
+                f"to play on with {setting}"
+            )
 
 
 def needs(

@@ -10,7 +10,7 @@ from pydantic import PlainSerializer
 
 from iblgrid.errors import IblgridError
 from iblgrid.usercode.fingerprints import fingerprint as fingerprint
-from iblgrid.usercode.modules import run_file as run_file, run_namespaces
+from iblgrid.usercode.modules import run_files as run_files, run_namespaces
 
 UserCode = Annotated[Callable[..., Any] | str, PlainSerializer(fingerprint, when_used="json")]
 

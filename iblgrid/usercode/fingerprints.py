@@ -7,7 +7,6 @@ shows: a notebook's cells, captured values, and a configuration that was read or
 import copyreg
 import hashlib
 import os
-import random
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,13 +19,15 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from iblgrid.usercode.modules import imported_files, is_users_file, is_users_module, source_hashes
+from iblgrid.usercode.generators import GENERATORS, process_wide
+from iblgrid.usercode.imports import globals_used, library_numbers, module_values, modules_imported
+from iblgrid.usercode.modules import is_users_file, is_users_module
+from iblgrid.usercode.sources import imported_files, source_hashes
 
 Known = dict[int, tuple[Any, str]]  # by an object's id, the object and its fingerprint
 
 # Records that libraries keep on a class, which say nothing of what it does.
-BOOKKEEPING = {"_abc_impl", "model_config", "model_fields", "model_computed_fields"}
-BOOKKEEPING |= {"__annotate__", "__annotate_func__"}  # Python's own, from 3.14
+BOOKKEEPING = {"_abc_impl", "model_config", "__annotate__", "__annotate_func__"}
 
 known: ContextVar[Known | None] = ContextVar("known", default=None)
 
@@ -44,12 +45,6 @@ def remembered(given: Iterable[tuple[Any, str]] = ()) -> Iterator[None]:
         known.reset(token)
 
 
-def process_wide() -> tuple[Any, ...]:
-    """What `from random import choice` and the like bring along. Each process has its own."""
-    generators: Any = random.random, np.random.random
-    return *(function.__self__ for function in generators), os.environ
-
-
 def fingerprint(code: Any) -> str:
     """The code's name and a hash, as in `WinStay@1f0c9a7e42b3`. Text stands for itself."""
     if isinstance(code, str):
@@ -57,10 +52,23 @@ def fingerprint(code: Any) -> str:
     memory = known.get()
     if memory and id(code) in memory:
         return memory[id(code)][1]
-    text = f"{getattr(code, '__name__', type(code).__name__)}@{_Reading(code).digest()}"
+    loaded = 0
+    while loaded != (loaded := len(sys.modules)):  # reading it may import more of what it uses
+        text = f"{getattr(code, '__name__', type(code).__name__)}@{_Reading(code).digest()}"
     if memory is not None:
         memory[id(code)] = code, text
     return text
+
+
+def generators_in(codes: Iterable[Any]) -> list[Any]:
+    """The random generators that some classes and functions refer to, besides the global ones."""
+    found: dict[int, Any] = {}
+    for reading in map(_Reading, codes):
+        reading.digest()
+        found |= {
+            key: value for key, (_, value) in reading.met.items() if type(value) in GENERATORS
+        }
+    return [each for each in found.values() if not any(each is own for own in process_wide())]
 
 
 class _Reading:
@@ -119,10 +127,11 @@ class _Reading:
         return str(value.__module__).partition(".")[0] == self.home
 
     def _module(self, module: ModuleType) -> list[Any]:
-        if not is_users_module(module):
+        if not is_users_module(module, [self.home]):
             return [module.__name__, str(vars(module).get("__version__"))]
         self.files.add(Path(vars(module).get("__file__") or ""))
-        return sorted(pair for pair in vars(module).items() if not pair[0].startswith("__"))
+        values = module_values(module).items()
+        return [pair for pair in values if not pair[0].startswith("__")]
 
     def _function(self, function: FunctionType) -> list[Any]:
         code, captured = function.__code__, []
@@ -132,13 +141,14 @@ class _Reading:
         if not (is_users_file(code.co_filename) or self._is_home(function)):
             return [function.__module__, function.__qualname__, *captured]
         self.files |= {Path(code.co_filename), *imported_files(code)}
-        instructions, names = _code(code)
-        used = [
-            (name, function.__globals__[name]) for name in names if name in function.__globals__
-        ]
+        used = globals_used(function)
+        outside = (
+            library_numbers(function, used, [self.home]),
+            modules_imported(function, [self.home]),
+        )
         given = function.__defaults__, sorted((function.__kwdefaults__ or {}).items())
         attributes = [pair for pair in vars(function).items() if not pair[0].startswith("__")]
-        return [instructions, *given, *captured, *used, *attributes]
+        return [_code(code), *given, *captured, used, *outside, *attributes]
 
     def _class(self, cls: type) -> list[Any]:
         module = sys.modules.get(cls.__module__)
@@ -160,7 +170,7 @@ class _Reading:
 
     def _instance(self, value: Any) -> list[Any]:
         kind = type(value)
-        if any(value is each for each in process_wide()):
+        if kind in GENERATORS or value is os.environ:  # each run seeds a generator afresh
             return [kind]
         if kind.__module__.startswith("numba.") and hasattr(value, "py_func"):
             return [value.py_func]
@@ -173,7 +183,7 @@ class _Reading:
         try:
             recipe = copyreg.dispatch_table.get(kind)  # how pickle would make it again
             state = recipe(value) if recipe else value.__reduce_ex__(4)
-        except Exception:  # an open file or a lock, say, or an object that holds one
+        except Exception:  # an open file, say; stored runs are played again whatever this misses
             return [kind, getattr(value, "__dict__", None)]
         if isinstance(state, str):
             return [state]
@@ -185,13 +195,7 @@ def _member(module: Any, dotted: str) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _code(code: CodeType) -> tuple[str, tuple[str, ...]]:
-    """A hash of some code with no file or line in it, and every name that it or its parts use."""
-    names, constants = set(code.co_names), list[Any]()
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            constant, inner = _code(constant)
-            names.update(inner)
-        constants.append(constant)
-    parts = code.co_code, code.co_names, code.co_varnames, tuple(constants)
-    return _Reading(parts).digest(), tuple(sorted(names))
+def _code(code: CodeType) -> str:
+    """A hash of some code with no file or line in it."""
+    constants = tuple(_code(c) if isinstance(c, CodeType) else c for c in code.co_consts)
+    return _Reading((code.co_code, code.co_names, code.co_varnames, constants)).digest()

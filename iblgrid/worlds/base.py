@@ -353,6 +353,13 @@ class World(Declared):
         if not self.overrides("step", World):
             raise self.fault("needs a method step(self, actions)")
 
+    def known_outcomes(self) -> Sequence[float] | None:
+        """Outcomes that span its range, for IBL's default utility; None to find them by play.
+
+        With none at all, the default utility stays at its usual value.
+        """
+        return None
+
     def space(self, number: int) -> Space:
         """What models must know, which is found by trying the world on map `number`."""
         world = self.build(number, np.random.SeedSequence(0))

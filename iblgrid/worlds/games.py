@@ -3,6 +3,7 @@
 A round is an episode of one step. This file uses only what a user's own world can.
 """
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Any, ClassVar, Literal
 
@@ -93,6 +94,10 @@ class RepeatedGame(World):
                 f"payoffs should be a table of {square}{f'{count} x ' * self.agents:.60}"
                 f"{self.agents} numbers, for {self.agents} players with {count} choices"
             )
+
+    def known_outcomes(self) -> Sequence[float] | None:
+        by_table = self.payoffs and not self.overrides("step", RepeatedGame)
+        return self._table().ravel().tolist() if by_table else None
 
     def reset(self, episode: int) -> None:
         self.round[0] = episode
@@ -227,6 +232,9 @@ class Exes(PrizeGame):
             return 0.0
         return self.high if actions[player] == 0 else 1.0
 
+    def known_outcomes(self) -> Sequence[float] | None:
+        return (0, self.high) if type(self) is Exes else None
+
     def most(self, rounds: Any) -> float:
         return self.high + 1
 
@@ -262,6 +270,9 @@ class ElFarol(PrizeGame):
                 f"capacity has {len(self.capacity)} numbers, but change_at makes "
                 f"{len(self.change_at) + 1} stretches of rounds"
             )
+
+    def known_outcomes(self) -> Sequence[float] | None:
+        return (-1, 1) if type(self) is ElFarol else None
 
     def room(self) -> int:
         stretch = 0

@@ -258,6 +258,10 @@ class GridWorld(World):
         overruled = [name for name, own in by_seat.items() if len(own) == self.agents]
         return dict.fromkeys(overruled, "when every seat has its own")
 
+    def known_outcomes(self) -> tuple[()]:
+        """None, since the usual default utility is the studies' own."""
+        return ()
+
     def check(self) -> None:
         if len(self.actions) > len(MOVES) and not self.overrides("destination", GridWorld):
             raise self.fault("has further actions, so it needs a method `destination`")

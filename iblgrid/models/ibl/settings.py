@@ -97,7 +97,9 @@ class IBL(Credited):
     temperature: float | None = Field(default=None, gt=0, le=1000)
     """How evenly instances are blended (tau). The default is `noise` times the square root of 2."""
     default_utility: float = parameter(0.4, -1e15, 1e15, fit=Bounds(-1, 2, unit="outcome"))
-    """The outcome that the agent expects of an untried option. A high value makes it explore."""
+    """The outcome that the agent expects of an untried option. A high value makes it explore.
+    Off a grid, the default is a little above the world's best outcome.
+    """
     choice_temperature: float = parameter(0, 0, 1e16, fit=False)
     """At 0, the highest blended value is chosen. Above 0, choice is a softmax at this
     temperature.
