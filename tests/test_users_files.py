@@ -146,6 +146,15 @@ def test_a_table_that_was_edited_is_kept(caplog):
         assert kept in caplog.text
 
 
+def test_an_edited_table_survives_a_damaged_ledger():
+    run(small(episodes=5))
+    Path("out/runs.csv").write_text("mine"), Path("out/.iblgrid-files.json").write_text("{")
+    assert len(run(small(episodes=5)).runs) == 24
+    assert {path.name: path.read_text() for path in Path("out/edited").iterdir()} == {
+        "runs.csv": "mine"
+    }
+
+
 def test_a_ledger_cannot_name_a_file_outside_its_folder():
     run(TINY)
     outside = plant(".", "thesis.csv")

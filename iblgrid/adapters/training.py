@@ -40,6 +40,9 @@ class Environment(World):
     def check(self) -> None:
         pass
 
+    def known_outcomes(self) -> tuple[()]:
+        return ()
+
     def space(self, number: int) -> Space:
         return Space(1, self.max_steps, (1, 1), Optics(features=1))
 

@@ -3,10 +3,8 @@
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from iblgrid._compiled.arrays import Array
 from iblgrid.analysis.intervals import RUN_KEYS
 from iblgrid.analysis.metrics import WORLDS_COLUMNS
 from iblgrid.errors import IblgridError, unknown
@@ -61,9 +59,6 @@ class ResultTables:
         worlds = [condition.world for condition in self.manifest.conditions]
         words |= {label for world in worlds for label in world.labels}
         table = read_csv(self.folder / f"{name}.csv", [*words])
-        numbers = np.array([level for _, level in levels if isinstance(level, float)])
-        for column in table.filter([*self.factors, "level", "baseline"]).select_dtypes(float):
-            table[column] = _exact(table[column], numbers)
         if columns := tuple({column: None for world in worlds for column in world.columns}):
             table.attrs[WORLDS_COLUMNS] = columns
         return table
@@ -118,13 +113,3 @@ class ResultTables:
                 return run
         asked = " ".join(f"{name}={value}" for name, value in keys.items())
         raise IblgridError(f"{self.folder} has no run with {asked}")
-
-
-def _exact(column: pd.Series, levels: Array) -> pd.Series:
-    """Some versions of pandas read the last digits of a long number wrongly."""
-    meant = {}
-    for read in set(column.dropna().unique()) - set(levels):
-        near = levels[np.isclose(levels, read, rtol=1e-9, atol=0)]
-        if len(near):
-            meant[read] = near[np.abs(near - read).argmin()]
-    return column.replace(meant) if meant else column
