@@ -31,7 +31,7 @@ def learners(
         habit, lapse, curiosity = 0.0, 0.0, 0
         if not plain:
             temperature *= 0.02 ** rng.random()
-            habit, lapse = rng.choice([0.0, 1, 3]), rng.choice([0, 0.05, 0.2])
+            habit, lapse = (0, 1, 3)[rng.integers(3)], (0, 0.05, 0.2)[rng.integers(3)]
             curiosity = person % 2
         for problem in range(problems):
             values, untried, last = np.zeros(2), np.ones(2), np.zeros(2)

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import matplotlib as mpl
 import pytest
-from helpers import ROOT, run, simulated_people, tables
+from helpers import ROOT, run, simulated_people, small, tables
 from hypothesis import given, settings, strategies as st
 from PIL import Image
 

@@ -164,3 +164,15 @@ def test_plain_code_on_two_workers(home, monkeypatch):
 def test_any_code_anywhere(home, mark, cluster, monkeypatch):  # noqa: F811
     places = {"one": {"jobs": 1}, "two": {"jobs": 2}, "far": {"scheduler": cluster[0]}}
     compare(home, mark, places, monkeypatch)
+
+
+@slow
+def test_compiled_code_runs_after_its_file_is_renamed():
+    code = CODE.replace("@MARK", "@iblgrid.compiled").replace("def worth", "@njit\ndef worth")
+    file = Path("first.py")
+    file.write_text("from numba import njit\n" + code)
+    for name in ("first", "second"):
+        file = file.rename(f"{name}.py")
+        team = f"iblgrid.Team(world={name}.Commons, learner='random')"
+        python("-c", f"import iblgrid, {name}; {team}.train(2).to_csv('{name}.csv')")
+    assert Path("first.csv").read_text() == Path("second.csv").read_text()

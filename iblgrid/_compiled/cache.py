@@ -84,7 +84,10 @@ class KernelCache(NullCache):
             return None
         with suppress(OSError):
             os.utime(self.folder)  # which says that this version is in use
-        stored_signature, links, parts = pickle.loads(content[CHECKSUM:])
+        try:
+            stored_signature, links, parts = pickle.loads(content[CHECKSUM:])
+        except ModuleNotFoundError:  # it calls a user's numba function, whose file has been renamed
+            return None
         if stored_signature != signature:
             return None
         for link in links:

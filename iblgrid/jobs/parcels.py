@@ -61,7 +61,7 @@ class _Packer(cloudpickle.Pickler):
         self.arrived = dict[str, ModuleType]()  # empty here, and filled as it is unpickled
         self.packages, self.process_wide = users_packages(), process_wide()
         self.names = {*modules, "__main__"}
-        self.empty = {id(module): _empty(module) for module in modules.values()}
+        self.empty = {id(module): _empty(module, self.arrived) for module in modules.values()}
         # cloudpickle would give a module's functions one copy of its values, and itself another.
         self.globals_ref |= {
             id(vars(m)): _Made(vars, (self.empty[id(m)],)) for m in modules.values()
@@ -74,7 +74,7 @@ class _Packer(cloudpickle.Pickler):
             lines = linecache.getlines(value.co_filename) if "super" in value.co_names else []
             return _code, (marshal.dumps(value), lines)
         if id(value) in self.empty:
-            return _arrived, (self.empty[id(value)], self.arrived), module_values(value)
+            return _itself, (self.empty[id(value)],), module_values(value)
         if isinstance(value, FunctionType) and self._is_users(value):
             return self._function(value)
         if isinstance(value, CACHED) and self._is_users(value.__wrapped__):
@@ -115,14 +115,18 @@ def _fill(fill: Callable[[Any, Any], None], function: FunctionType, state: Any) 
     fill(function, state[0])
 
 
-def _empty(module: ModuleType) -> _Made:
+def _empty(module: ModuleType, arrived: dict[str, ModuleType]) -> _Made:
     names = vars(module)
     folders = list(names["__path__"]) if "__path__" in names else None
-    return _Made(empty_module, (module.__name__, names.get("__file__"), folders))
+    return _Made(_arrive, (arrived, module.__name__, names.get("__file__"), folders))
 
 
-def _arrived(module: ModuleType, arrived: dict[str, ModuleType]) -> ModuleType:
-    return arrived.setdefault(module.__name__, module)
+def _arrive(arrived: dict[str, ModuleType], name: str, *place: Any) -> ModuleType:
+    return arrived.setdefault(name, empty_module(name, *place))
+
+
+def _itself(module: ModuleType) -> ModuleType:
+    return module
 
 
 def _code(content: bytes, lines: list[str]) -> CodeType:
@@ -176,7 +180,7 @@ def unpack(source: str, content: bytes) -> Any:
                 "imports installed modules afresh; make it a parameter of your class"
             )
     before = {name: sys.modules[name] for name in modules if name in sys.modules}
-    sys.modules.update(modules)  # for the imports within the user's functions
+    sys.modules.update(modules)  # the user's functions may import them, and numba's cache does
     try:
         with remembered(fingerprints):
             return call()

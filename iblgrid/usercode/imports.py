@@ -99,7 +99,7 @@ def users_roots(name: str) -> list[Path]:
         places = list(loaded.get("__path__") or [loaded.get("__file__")])
     else:
         spec = find_spec(name)
-        places = list(spec.submodule_search_locations or [spec.origin]) if spec else []
+        places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
     return [Path(p).parent for p in places if p and is_users_file(str(Path(p, "_")))]
 
 
