@@ -5,13 +5,13 @@ from pathlib import Path
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.jobs.runner import Runner
 from iblgrid.jobs.workers import job_count
+from iblgrid.names import for_file
 from iblgrid.replications import STUDIES, study_for
 from iblgrid.results import Results
 from iblgrid.study.design import Design
 from iblgrid.study.designfile import read_design
 from iblgrid.study.figures import Drawing
 from iblgrid.study.manifest import Manifest
-from iblgrid.study.names import for_file
 from iblgrid.study.runner import play_missing, require_storable
 from iblgrid.study.store import Store
 from iblgrid.study.tables import write_tables

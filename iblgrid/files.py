@@ -16,7 +16,7 @@ import numpy as np
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError, unknown
 
-FORMAT = 2  # of manifests, runs, checkpoints and saved teams
+FORMAT = 3  # of manifests, runs, checkpoints and saved teams
 FIGURE_FORMATS = ("png", "pdf", "svg")
 MAX_TYPED = 1_000_000  # bytes
 HEADER = "header.json"

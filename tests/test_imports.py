@@ -9,7 +9,17 @@ from helpers import ROOT
 
 # Each may import from those before it.
 LAYERS = [
-    *("errors", "source", "settings", "usercode", "_compiled", "files", "bounds", "declared"),
+    *(
+        "errors",
+        "names",
+        "source",
+        "settings",
+        "usercode",
+        "_compiled",
+        "files",
+        "bounds",
+        "declared",
+    ),
     *("analysis", "worlds", "models", "episode", "plots", "jobs", "study", "fitting"),
     *("replications", "results", "api", "adapters", "contract", "cli", "__main__"),
 ]

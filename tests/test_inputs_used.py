@@ -67,10 +67,6 @@ def usually(call, usual, then):
     return USUALLY[key][-1]
 
 
-def fault(reason):
-    return pytest.mark.xfail(strict=True, raises=pytest.fail.Exception, reason=reason)
-
-
 def trained(**settings):
     team = Team(**{"fov": 3} | settings)
     team.train(30)
@@ -106,7 +102,6 @@ for method in ("Team.train", "Team.evaluate"):
         {"self": TEAM, "episodes": 3, "world": {"spawn": "common"}},
         context="idle",
         world=Refused({"spawn": "common"} | IDLE.value),
-        marks=fault("Team._outing does not ask the world what is idle"),
     )
 probe("Team.save", {"self": TEAM, "path": "a.npz"}, path="b.npz")
 probe("Team.values", {"self": TEAM}, agent=1)
@@ -205,7 +200,6 @@ probe(
     RUN | {"out": STALE_RESULTS, "fresh": True},
     context="afresh",
     carry_on=Refused(True),
-    marks=fault("Folder.claimed takes fresh and carry_on together"),
 )
 probe("load", {"folder": RESULTS}, folder=OTHER_RESULTS)
 probe("report", {"folder": RESULTS}, folder=OTHER_RESULTS, **DRAWN)
@@ -292,20 +286,19 @@ def likelihoods(fits, _):
     return fits.fits[["model", "log_likelihood"]], fits.setup.recovered
 
 
-def idle_in_a_fit(context, usual=FIT, marks=(), **others):
+def idle_in_a_fit(context, usual=FIT, **others):
     refused = {name: Refused(other) for name, other in others.items()}
-    probe("fit", usual, context=context, then=likelihoods, marks=marks, **refused)
+    probe("fit", usual, context=context, then=likelihoods, **refused)
 
 
-IGNORED = fault("fit accepts it where it has no effect")
-idle_in_a_fit("of q", draws=128, marks=IGNORED)
+idle_in_a_fit("of q", draws=128)
 idle_in_a_fit("of q", attributes=["height"])
-idle_in_a_fit("without maps", max_steps=5, marks=IGNORED)
+idle_in_a_fit("without maps", max_steps=5)
 idle_in_a_fit("of a fixed parameter", bounds={"temperature": (2, 3)}, differ=["temperature"])
 OF_MAZES = {"bounds": {"discount": (0.2, 0.3)}, "differ": ["discount"]}
-idle_in_a_fit("for mazes alone", **OF_MAZES, fixed=FIXED | {"discount": 0.2}, marks=IGNORED)
-idle_in_a_fit("overruled", fixed=FIXED | {"q.temperature": 1, "temperature": 2}, marks=IGNORED)
-idle_in_a_fit("of chance", FIT | {"models": ["chance"], "fixed": {}}, recover=1, marks=IGNORED)
+idle_in_a_fit("for mazes alone", **OF_MAZES, fixed=FIXED | {"discount": 0.2})
+idle_in_a_fit("overruled", fixed=FIXED | {"q.temperature": 1, "temperature": 2})
+idle_in_a_fit("of chance", FIT | {"models": ["chance"], "fixed": {}}, recover=1)
 OF_IBL = {"decay": 0.5, "noise": 0.5, "default_utility": 5}
 IBL_FIT = FIT | {"models": ["ibl"], "fixed": OF_IBL}
 probe("fit", IBL_FIT, draws=128, attributes=["height"], marks=slow)
@@ -321,7 +314,7 @@ MAZE_FIT = FIT | {
 }
 probe("fit", MAZE_FIT, maps=MAZES | {"a": "0..\n...\n..G"}, max_steps=40)
 idle_in_a_fit("in mazes", MAZE_FIT, options=["up"], attributes=["x"])
-idle_in_a_fit("in mazes", MAZE_FIT, missing=["up"], marks=IGNORED)
+idle_in_a_fit("in mazes", MAZE_FIT, missing=["up"])
 
 
 def fitted(name, rows=None):
@@ -352,7 +345,6 @@ probe(
     PREDICT,
     context="of mazes alone",
     parameters=Refused(OF_Q | {"discount": 0.2}),
-    marks=fault("predict accepts it"),
 )
 probe("predict", {"payoffs": PAYOFFS, "model": QLearning(**OF_Q), "people": 9}, model="chance")
 probe(

@@ -344,6 +344,9 @@ def test_instances_are_written_to_a_file():
     generalising(True).instances(file := io.StringIO(), pretty=False)
     assert file.getvalue().split() == ["size,kind,outcome,created,occurrences", '1,a,3.0,0,"(0,)"']
     assert IBLAgent().instances().empty
+    (agent := IBLAgent()).populate(["=1+1"], -1)
+    agent.instances(file := io.StringIO(), pretty=False)
+    assert file.getvalue().split()[1] == """'=1+1,-1.0,0,"(0,)\""""
 
 
 BOTH = pytest.mark.parametrize("kind", [IBLAgent, pyibl.Agent], ids=["ours", "pyibl"])

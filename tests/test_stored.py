@@ -13,7 +13,7 @@ from iblgrid.files import FORMAT
 from iblgrid.study.store import Store
 
 
-@pytest.fixture(params=["format-1", "format-2"])
+@pytest.fixture(params=[f"format-{number}" for number in range(1, FORMAT + 1)])
 def stored(request):
     return Path(shutil.copytree(ROOT / "tests/stored" / request.param, "stored"))
 
@@ -58,7 +58,8 @@ def test_every_format_is_kept():
 
 
 POOLED = {"pool": True, "fixed": {"habit_rate": 0.3, "lapse": 0.01}}
-FITS = {"format-1/fit": {}, "format-2/fit": {}, "format-2/pooled-fit": POOLED}
+FITS = {f"format-{number}/fit": {} for number in range(1, FORMAT + 1)}
+FITS |= {"format-2/pooled-fit": POOLED, "format-3/pooled-fit": POOLED}
 
 
 @pytest.fixture(params=FITS)

@@ -13,8 +13,8 @@ from hypothesis import example, given, settings, strategies as st
 import iblgrid
 from iblgrid.fitting.labels import as_values
 from iblgrid.fitting.people import read_people
+from iblgrid.names import for_file
 from iblgrid.study.csvfiles import read_csv, write_csv
-from iblgrid.study.names import for_file
 
 SEPARATORS = [",", ";", "\t", "|", " "]
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]

@@ -62,7 +62,6 @@ def test_digests_change_no_result_and_teams_with_whole_situations_load(learner, 
     pd.testing.assert_frame_equal(moved("whole.npz"), moved("digests.npz"))
 
 
-@pytest.mark.xfail(strict=True, reason="study/migrations.py must call with_digests")
 def test_a_checkpoint_with_whole_situations_goes_on(monkeypatch):
     run = only_run(agents=17, episodes=20, **CROWD)
     with monkeypatch.context() as earlier_format:

@@ -176,3 +176,17 @@ def test_compiled_code_runs_after_its_file_is_renamed():
         team = f"iblgrid.Team(world={name}.Commons, learner='random')"
         python("-c", f"import iblgrid, {name}; {team}.train(2).to_csv('{name}.csv')")
     assert Path("first.csv").read_text() == Path("second.csv").read_text()
+
+
+def test_a_fit_seeds_the_generators_that_a_model_shares():
+    simulated_people(2, 1, 20).to_csv("trials.csv", index=False)
+    doubt = "self.last = int(RNG.random() + np.random.random() > 1)"
+    code = CODE.replace("@MARK", "").replace("self.last = percept.action", doubt)
+    Path("mine.py").write_text(code)
+    options = {"fixed": {"stay": 0.8, "lapse": 0.01}, "figures": False, "progress": False}
+    first, second = (
+        iblgrid.fit("trials.csv", out, models=[run_file("mine.py")["Sticky"]], jobs=1, **options)
+        for out in "ab"
+    )
+    pd.testing.assert_frame_equal(first.decisions, second.decisions)
+    assert first.decisions["probability"].nunique() > 2

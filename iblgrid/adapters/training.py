@@ -8,10 +8,7 @@ import pandas as pd
 from iblgrid.adapters.foreign import Foreign, as_foreign
 from iblgrid.adapters.player import Player
 from iblgrid.errors import IblgridError, users_code
-from iblgrid.models.base import Engine, Learner
-from iblgrid.models.habit import Habitual
-from iblgrid.models.ibl.settings import IBL, Credited
-from iblgrid.models.q import QLearning
+from iblgrid.models.base import Engine
 from iblgrid.study.condition import Run
 from iblgrid.study.design import Design
 from iblgrid.study.lineup import Lineup
@@ -22,14 +19,6 @@ from iblgrid.worlds.percept import Optics, Space
 
 COLUMNS = ["episode", "agent", "reward", "steps", "terminated"]
 NOT_SETTINGS = {"world", "map", "agents", "frozen", *Lineup.model_fields}
-# An environment gives these settings nothing to act on: it has no such thing as is named here.
-IDLE: dict[str, tuple[tuple[type[Learner], ...], str]] = {
-    "state": ((IBL, QLearning), "rooms"),
-    "generalise": ((IBL,), "cells"),
-    "view_weight": ((IBL,), "cells"),
-    "credit_collisions": ((Credited,), "collisions"),
-    "forgone_weight": ((QLearning,), "forgone outcomes"),
-}
 
 
 class Environment(World):
@@ -107,7 +96,6 @@ def train(
     chosen = {} if learner is None else {"learner": learner}
     design = Design(seed=seed, engine=engine, settings=world | chosen | settings)
     (condition,) = design.conditions()
-    _require_used(condition.seats, engine)
     if max_steps is not None and condition.world.max_steps > (foreign.max_steps or MAX_STEPS):
         raise IblgridError(
             f"max_steps={max_steps} would have no effect, since the environment stops at "
@@ -126,26 +114,6 @@ def train(
             if player.seat is not None:
                 player.seat.prepared(0)  # in which a failed seat says so
     return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def _require_used(seats: tuple[Learner, ...], engine: Engine) -> None:
-    """Refuse what would take effect in a study or a fit, but does not here."""
-
-    def takers(name: str) -> list[Learner]:
-        return [seat for seat in seats if name in seat.model_dump(exclude_defaults=True)]
-
-    for name, (kinds, lacking) in IDLE.items():
-        if (given := takers(name)) and all(isinstance(seat, kinds) for seat in given):
-            raise IblgridError(f"{name} would have no effect: `train` knows of no {lacking}")
-    given = takers("draws")
-    if given and all(
-        isinstance(s, IBL) and not (isinstance(s, Habitual) and s.noise) for s in given
-    ):
-        raise IblgridError("draws would have no effect: this model uses it only in a fit")
-    if engine == "reference" and all(
-        s.is_compiled(engine) == s.is_compiled("compiled") for s in seats
-    ):
-        raise IblgridError("engine='reference' would have no effect: it is for ibl and dqn only")
 
 
 def _episode(

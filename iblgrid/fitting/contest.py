@@ -1,14 +1,15 @@
 """The models that a fit compares, each with the modeller's choices about its parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from iblgrid.errors import IblgridError, unknown
+from iblgrid.fitting.history import Person
 from iblgrid.fitting.models import DEFAULT_MODELS, MODELS, Candidate, candidate
 from iblgrid.models.base import Model
-from iblgrid.study.names import plain_text
+from iblgrid.names import plain_text
 
 
 def named_models(names: Sequence[str], files: Mapping[Path, Mapping[str, Any]]) -> list[Any]:
@@ -59,6 +60,24 @@ def contestants(
         chosen = candidate(model, own[0], own[1], own[2], draws)
         found.append(replace(chosen, name=name, yardstick=name in yardsticks))
     return sorted(found, key=lambda m: MODELS.index(m.name) if m.name in MODELS else len(MODELS))
+
+
+def require_used(
+    models: Sequence[Candidate], persons: Sequence[Person], *choices: Collection[str]
+) -> None:
+    """Refuse a name, among each kind of the modeller's choices, that changes no model."""
+    for names in choices:
+        for key in names:
+            reasons = [
+                f"since {model.name}.{name} is given too"
+                if key == name and f"{model.name}.{name}" in names
+                else model.idle(persons).get(name)
+                for model in models
+                for name in model.parameters
+                if key in (name, f"{model.name}.{name}")
+            ]
+            if all(reasons):
+                raise IblgridError(f"{key} would have no effect {reasons[0]}")
 
 
 def _require_distinct(names: list[str]) -> None:

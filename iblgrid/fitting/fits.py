@@ -10,7 +10,7 @@ from pydantic import Field
 lazy from matplotlib.figure import Figure
 
 from iblgrid.errors import IblgridError
-from iblgrid.fitting.contest import contestants
+from iblgrid.fitting.contest import contestants, require_used
 from iblgrid.fitting.labels import as_values
 from iblgrid.fitting.models import DEFAULT_MODELS, DRAWS
 from iblgrid.fitting.people import COUNTERS, LABELS, Maps, read_people
@@ -20,6 +20,7 @@ from iblgrid.fitting.trials import listed
 from iblgrid.fitting.work import Work, groups_to_pool
 from iblgrid.jobs.folder import Edition, Folder
 from iblgrid.jobs.runner import Runner
+from iblgrid.models.ibl.settings import IBL
 from iblgrid.settings import Settings
 from iblgrid.study.csvfiles import read_csv
 from iblgrid.study.figures import Drawing, Figures, figure_named
@@ -209,7 +210,7 @@ def fit(
         The most moves that a model may make in a maze. The default is the longest trial's length.
     models
         Names of our models, and model objects or classes, as a list or as a dict from the names
-        that the tables should use. Chance is always included.
+        that the tables should use. Chance is always shown, and is a rival only if it is named.
     fixed
         Parameters to hold at a value, such as {"decay": 0.5}. A name applies to each model that
         has it, and "ibl.decay" to that model alone. The same goes for `bounds` and `differ`.
@@ -269,6 +270,11 @@ def fit(
         conditions=bool(differ),
     )
     free = [model.free(*people.persons) for model in chosen]  # which refuses what cannot be done
+    require_used(chosen, people.persons, fixed or {}, bounds or {}, differ)
+    if settings.draws != DRAWS and not any(isinstance(each.model, IBL) for each in chosen):
+        raise IblgridError("draws would have no effect, since none of the models is IBL")
+    if settings.recover and len(chosen) == 1:
+        raise IblgridError("there is nothing to recover, since chance is the only model")
     if settings.pool:
         groups_to_pool(people)
         if not any(free):
@@ -280,7 +286,7 @@ def fit(
         draws=settings.draws,
         seed=settings.seed,
         models=[model.name for model in chosen],
-        recovered=min(settings.recover, len(people.persons)) if len(chosen) > 1 else 0,
+        recovered=min(settings.recover, len(people.persons)),
         more_tables=[
             "decisions",
             *["blocks"] * ("block" in people.rows),

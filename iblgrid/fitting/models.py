@@ -1,7 +1,7 @@
 """A model as it is fitted: which parameters are free, within what bounds, and what it contains."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -71,34 +71,40 @@ class Candidate:
 
     def free(self, *persons: Person) -> dict[str, Bounds]:
         """The bounds, as plain numbers, of what is estimated for these people."""
-        in_mazes = any((person.task.leads_to != GOAL).any() for person in persons)
         seen = [o.ravel() for p in persons for o in (p.history.outcome, p.history.forgone)]
-        outcomes = np.concatenate([p.task.payoff for p in persons] if in_mazes else seen)
+        outcomes = np.concatenate([p.task.payoff for p in persons] if _in_mazes(persons) else seen)
         labels = dict.fromkeys(label for person in persons for label in person.conditions)
-        told = [*OF_MAZES] if in_mazes else []
-        if any(person.history.forgone.size for person in persons):
-            told.append(OF_FORGONE)
-        # Cells are alike only for a model that asks for it, but a table's attributes always count.
-        asked = getattr(self.model, OF_ATTRIBUTES, None) is not None
-        if (asked or not in_mazes) and any(person.task.attributes.size for person in persons):
-            told.append(OF_ATTRIBUTES)
         for person in persons:
             self._check_conditions(person)
-        return self.bounds(outcomes, labels, told)
+        return self.bounds(outcomes, labels, persons)
 
     def bounds(
-        self, outcomes: Array, labels: Iterable[str] = (), told: Iterable[str] = ()
+        self, outcomes: Array, labels: Iterable[str] = (), persons: Sequence[Person] = ()
     ) -> dict[str, Bounds]:
         """The same for a task with these outcomes and conditions."""
         known = outcomes[~np.isnan(outcomes)]
         least, most = (float(known.min()), float(known.max())) if len(known) else (0, 1)
-        idle = {*OF_MAZES, OF_FORGONE, OF_ATTRIBUTES} - {*told}
+        held = self.fixed.keys() | self.idle(persons)
         return {
             column: bounds.given(least, most)
             for name, bounds in self.declared.items()
-            if name not in self.fixed and (name not in idle or isinstance(self.model, Model))
+            if name not in held
             for column in ([f"{name}[{c}]" for c in labels] if name in self.differ else [name])
         }
+
+    def idle(self, persons: Sequence[Person] = ()) -> dict[str, str]:
+        """The parameters that play no part in these people's task, each with the reason."""
+        if isinstance(self.model, Model):
+            return {}
+        in_mazes = _in_mazes(persons)
+        idle = {} if in_mazes else dict.fromkeys(OF_MAZES, "outside mazes")
+        if not any(person.history.forgone.size for person in persons):
+            idle[OF_FORGONE] = "without forgone payoffs"
+        # Cells are alike only for a model that asks for it, but a table's attributes always count.
+        unasked = in_mazes and getattr(self.model, OF_ATTRIBUTES, None) is None
+        if unasked or not any(person.task.attributes.size for person in persons):
+            idle[OF_ATTRIBUTES] = "without attributes" + ", unless it has bounds" * in_mazes
+        return idle
 
     def with_fixed(self, name: str, value: float) -> Candidate:
         return replace(
@@ -172,6 +178,10 @@ def candidate(
         own = own.model_copy(update={OF_ATTRIBUTES: declared[OF_ATTRIBUTES].high})
     code = "" if is_ours(kind) else fingerprint(kind)
     return Candidate("chance" if kind is Random else kind.name, own, declared, fixed, differ, code)
+
+
+def _in_mazes(persons: Sequence[Person]) -> bool:
+    return any((person.task.leads_to != GOAL).any() for person in persons)
 
 
 def _named(kind: type[Learner]) -> tuple[str, ...]:

@@ -82,6 +82,10 @@ def read_people(
     layout, in_mazes = Layout(columns, **described), maps is not None
     if in_mazes and (layout.options or layout.attributes):
         raise IblgridError("a maze's options are its moves: it takes no options or attributes")
+    if in_mazes and any(not str(mark).endswith("=") for mark in layout.missing):
+        raise IblgridError("a table of moves has no missed trials, so missing would have no effect")
+    if max_steps is not None and not in_mazes:
+        raise IblgridError("max_steps would have no effect without maps")
     sheet, not_trials = read_trials(table, layout, in_mazes=in_mazes)
     sheet, rows = in_order(sheet, layout)
     series = [key for key in ("participant", "problem", "context") if key in rows]

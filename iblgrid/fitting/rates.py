@@ -11,6 +11,7 @@ from pydantic import Field
 
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError, unknown
+from iblgrid.fitting.contest import require_used
 from iblgrid.fitting.estimates import at_bound
 from iblgrid.fitting.history import Person, Task, plain_history
 from iblgrid.fitting.labels import as_values
@@ -131,6 +132,7 @@ def predict(
     chosen = candidate(model, fixed=parameters, draws=DRAWS)
     for name in parameters.keys() - set(chosen.parameters):
         raise unknown(f"parameter of {chosen.name}", name, chosen.parameters)
+    require_used([chosen], (), parameters)
     for name in chosen.bounds(problems.task.payoff) if model in MODELS else ():
         if name != "lapse":
             raise IblgridError(f"{model} needs a value for {name}")

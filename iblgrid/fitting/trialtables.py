@@ -15,7 +15,7 @@ from iblgrid.fitting.choices import MOST_OPTIONS
 from iblgrid.fitting.history import Person
 from iblgrid.fitting.orders import successes
 from iblgrid.fitting.people import People
-from iblgrid.study.names import for_csv
+from iblgrid.names import for_csv
 
 MOST_POINTS = 100  # of a curve: a longer one is binned
 Described = Mapping[str, Sequence[Mapping[str, Any]]]  # by model and person, what `describe` gave

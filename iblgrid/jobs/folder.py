@@ -142,6 +142,8 @@ class Folder:
         `fresh` spares.
         """
         kind = self.sort.kind
+        if fresh and carry_on:
+            raise IblgridError("--fresh discards what --carry-on would keep; give one of them")
         for other in DESCRIPTIONS.keys() - {kind}:
             if holds(self.path, other):
                 raise IblgridError(f"{self.path} holds the results of a {other}; use another --out")

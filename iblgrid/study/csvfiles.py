@@ -12,8 +12,8 @@ import pyarrow.csv
 
 from iblgrid.errors import IblgridError
 from iblgrid.files import DamagedFile, replacing
+from iblgrid.names import for_csv, from_csv
 from iblgrid.study.condition import Condition, Level
-from iblgrid.study.names import for_csv, from_csv
 
 RECORDS = ["map", "replicate", "episode", "agent", "reward", "steps"]
 

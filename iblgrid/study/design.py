@@ -14,9 +14,9 @@ from pydantic import Field
 
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.models.base import Engine
+from iblgrid.names import column_of
 from iblgrid.study.condition import Condition, Level
 from iblgrid.study.idle import switched_off
-from iblgrid.study.names import column_of
 from iblgrid.study.parts import (
     MAX_CONDITIONS,
     Name,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.recfunctions import append_fields
 
 from iblgrid._compiled.arrays import Array
+from iblgrid.models.situations import with_digests
 
 CROWD = "world.crowd."
 FORMAT_1_WORLD = {"rng": "draws"}
@@ -15,6 +16,7 @@ FORMAT_1_WORLD = {"rng": "draws"}
 
 def upgraded_state(state: dict[str, Array], fresh: dict[str, Array]) -> dict[str, Array]:
     """Format 1 kept a world's agents under `crowd`, and had no generator for users' rules."""
+    state = with_digests(state)
     if f"{CROWD}rng" not in state:
         return state
     crowd = {name.removeprefix(CROWD): a for name, a in state.items() if name.startswith(CROWD)}

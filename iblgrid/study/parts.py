@@ -10,9 +10,9 @@ from iblgrid.declared import Declared
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.models import LEARNERS
 from iblgrid.models.base import Learner
+from iblgrid.names import plain_text
 from iblgrid.settings import Settings
 from iblgrid.study.condition import Level
-from iblgrid.study.names import plain_text
 from iblgrid.usercode import fingerprint
 from iblgrid.worlds import WORLDS
 from iblgrid.worlds.base import World

@@ -7,10 +7,10 @@ from typing import Any
 from iblgrid._compiled.arrays import Array
 from iblgrid.errors import IblgridError
 from iblgrid.jobs.folder import AFRESH, Folder
+from iblgrid.names import for_file
 from iblgrid.study.condition import Run, digest
 from iblgrid.study.manifest import Manifest
 from iblgrid.study.migrations import upgraded_records
-from iblgrid.study.names import for_file
 from iblgrid.study.saved import write_team
 from iblgrid.study.simulation import Played
 

@@ -276,6 +276,8 @@ class Team:
                 f"{name} is part of the team's schedule, so it cannot change for one call"
             )
         world = kind.parse(dict(condition.world) | changes | {"own_maps": own_maps})
+        for name in sorted(changes.keys() & world.idle()):
+            raise IblgridError(f"{name} would have no effect {world.idle()[name]}")
         if map is not None or changes:
             check_world(world)
             if number >= max(world.most_maps, len(own_maps)):

@@ -17,6 +17,7 @@ from iblgrid.models.ibl.standalone.attributes import DECISION, key_of
 from iblgrid.models.ibl.standalone.calls import LEARNED, OFFERED, TIME
 from iblgrid.models.ibl.standalone.faults import BadFunction, BadValue, finite
 from iblgrid.models.ibl.standalone.parameters import Parameters
+from iblgrid.names import for_csv
 
 UTILITY = "_utility"  # PyIBL's name for the outcome, as an attribute
 FRAME = object()  # what `instances` is given when it is given nothing
@@ -222,7 +223,7 @@ def _write(rows: list[Any], file: str | os.PathLike[str] | IO[str], pretty: bool
     if rows and pretty:
         text = table.map(str).to_string(index=False) + "\n"
     elif rows:
-        text = table.to_csv(index=False, lineterminator="\n")
+        text = table.map(for_csv).rename(columns=for_csv).to_csv(index=False, lineterminator="\n")
     if isinstance(file, str | os.PathLike):
         Path(file).write_text(text)
     else:
