@@ -35,6 +35,13 @@ CASES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _on_one_thread():
+    """As in a run. PyTorch's threads are a hundred times slower when the cores are busy."""
+    with DQN().playing("reference"):
+        yield
+
+
 def random_frames(optics, rng):
     """One on every cell, from blank to crowded."""
     cells = optics.height * optics.width

@@ -344,10 +344,12 @@ def test_each_cell_of_cross_play_is_that_mixtures_own_result():
     for seed, file in enumerate(files.values()):
         (team := Team(seed, seed=seed)).train(60)
         team.save(file)
-    table = iblgrid.cross_play(files, 20, guests=[3]).table
+    with pytest.raises(IblgridError, match="cannot be called None"):
+        iblgrid.cross_play(files | {None: "a.npz"})
+    table = iblgrid.cross_play(files, 20, guests=[3], map=1).table
     assert len(table) == 9
     for row in table.itertuples():
-        mixture = Team.load(files[row.host], **{"seat3.load": f"{files[row.guest]}:3"})
+        mixture = Team.load(files[row.host], 1, **{"seat3.load": f"{files[row.guest]}:3"})
         played = mixture.evaluate(20)
         for metric in (iblgrid.efficiency, iblgrid.specialization, iblgrid.coordination):
             assert getattr(row, metric.__name__) == pytest.approx(metric(played).item())

@@ -113,6 +113,7 @@ TRIALS = [  # the options on offer, ticks missed, the action, and each one's out
         ({"noise": 0.5, "mismatch_penalty": 2}, 0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Setting a default_utility and using partial")
 def test_probabilities_are_the_rates_at_which_agents_choose(settings, choice_temperature):
     model = IBL(default_utility=2, draws=2048, choice_temperature=choice_temperature, **settings)
     seat = model.seat(TASK, seed(), "compiled").prepared(99)

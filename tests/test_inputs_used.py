@@ -121,6 +121,7 @@ probe(
     teams=Made(lambda: PAIR.make()[::-1]),
     episodes=4,
     guests=[0],
+    map=1,
     seed=1,
 )
 MIXTURES = {"self": Made(cache(lambda: iblgrid.cross_play(PAIR.make(), 3)))}

@@ -337,7 +337,7 @@ def test_predicted_rates_are_those_of_the_standalone_agent():
         for win in rng.random(20) < 5 / 7:
             risky += (choice := agent.choose(["safe", "risky"])) == "risky"
             agent.respond(3 if choice == "safe" else 5 * win)
-    assert rates["5", "risky"] == pytest.approx(risky / 30_000, abs=0.025)
+    assert rates[5, "risky"] == pytest.approx(risky / 30_000, abs=0.025)
     assert rates.groupby("problem").sum().tolist() == pytest.approx([1] * 6)
     for bad, cause in [
         ({"decai": 1}, "did you mean"),

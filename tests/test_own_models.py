@@ -268,7 +268,10 @@ def replaces_column(self, actions):
         ({"actions": ("a",), "step": exits, "columns": "hits"}, "tuple of different names"),
         ({"actions": ("a",), "step": exits, "columns": ("reward",)}, "column called reward"),
         ({"actions": ("a",), "step": lambda self, actions: self.pay(0, np.nan)}, "finite"),
-        ({"actions": ("a",), "step": exits, "situation": lambda self, agent: 0.5}, "whole numbers"),
+        (
+            {"actions": ("a",), "step": lambda *_: None, "situation": lambda *_: 0.5},
+            "whole numbers",
+        ),
         ({"actions": ("a",), "step": lambda self, actions: [1.0]}, "self.pay"),
         ({"actions": ("a",), "step": replaces_column, "columns": ("hits",)}, r"hits\[:\]"),
     ],

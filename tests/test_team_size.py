@@ -33,6 +33,7 @@ def test_an_agent_takes_no_more_memory_in_a_larger_team(learner):
     assert many < 1.1 * few
 
 
+@pytest.mark.slow
 def test_an_agent_takes_no_more_memory_with_a_wider_window():
     narrow, wide = (bytes_per_agent(agents=2, window=n, **WIDE_VIEW) for n in (17, 41))
     assert wide < 1.1 * narrow

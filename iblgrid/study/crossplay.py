@@ -111,6 +111,8 @@ def cross_play(
     named = dict(teams) if isinstance(teams, Mapping) else dict(enumerate(teams))
     if not 2 <= len(named) <= MOST_TEAMS:
         raise IblgridError(f"cross-play takes from 2 to {MOST_TEAMS} teams, not {len(named)}")
+    if pd.Index(list(named), tupleize_cols=False).hasnans:
+        raise IblgridError("a team cannot be called None or NaN")
     with TemporaryDirectory() as folder:
         files = {}
         for number, (name, team) in enumerate(named.items()):
