@@ -1,6 +1,7 @@
 """One model and one person's trials: its probabilities, its values, and its own play."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +12,10 @@ from iblgrid.errors import RunFailed, users_code
 from iblgrid.fitting.history import EVERY, History, Task
 from iblgrid.fitting.loop import INVALID, Player, Record, follow
 from iblgrid.fitting.models import Candidate
-from iblgrid.fitting.seating import Seating, is_retunable, space_of
+from iblgrid.fitting.seating import SEED, Seating, is_retunable, space_of
 from iblgrid.models.base import Model
 from iblgrid.usercode.fingerprints import remembered
+from iblgrid.usercode.generators import seeded
 
 FOLLOWING = Player(np.zeros(0, np.uint64), np.zeros(0))
 NO_VALUES = np.zeros((0, 0)), np.zeros(0)
@@ -30,6 +32,7 @@ class Follower:
         self.space = space_of(task, history)
         # A seat in plain Python is built for each problem anyway.
         compiled = runs_compiled(model if isinstance(model, Model) else ())
+        self._in_python, self._generators = not compiled, candidate.generators
         self._built_in = [
             at
             for at, name in enumerate(names)
@@ -91,7 +94,7 @@ class Follower:
 
     def _run(self, sets: Array, history: History, player: Player, record: Record) -> int:
         sets, decision = np.ascontiguousarray(sets), 0
-        with users_code():
+        with users_code(), self._seeded() if self._in_python else nullcontext():
             for first, last, built_in in self._spans(sets[0]):
                 seating = self._seating(built_in, playing=len(player.rng) > 0)
                 with seating.table(appraising=len(record.values) > 0) as calls:
@@ -101,6 +104,10 @@ class Follower:
                     rule = "must give each action a probability from 0, and they must sum to 1"
                     raise RunFailed(*self.model.fault(rule, "probabilities").args)
         return decision
+
+    def _seeded(self) -> AbstractContextManager[None]:
+        """So that a user's model which draws from a shared generator fits alike everywhere."""
+        return seeded(SEED, self._generators) if self._code else nullcontext()
 
     def _spans(self, parameters: Array) -> Iterator[tuple[int, int, list[float]]]:
         """Runs of trials in which the parameters that are built into a seat stay the same."""
@@ -126,7 +133,7 @@ class Follower:
             ticks = np.add.reduceat(self.history.wait + steps, np.flatnonzero(self.history.afresh))
             unset = {n: 1.0 for n in names if n and getattr(self.model, n) is None}
             model = self.model.model_copy(update=unset | values)
-            with remembered([(type(model), self._code)]):
+            with remembered([(type(model), self._code)]), self._seeded():
                 self._seatings[key] = Seating(model, self.space, int(ticks.max()), names)
         return self._seatings[key]
 

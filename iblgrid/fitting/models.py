@@ -22,7 +22,7 @@ from iblgrid.models.ibl.draws import AT_ONCE
 from iblgrid.models.ibl.settings import IBL
 from iblgrid.models.q import QLearning
 from iblgrid.models.variants import IBLHabit, SoftmaxIBL, SoftmaxIBLHabit, TemporalIBL
-from iblgrid.usercode.fingerprints import fingerprint
+from iblgrid.usercode.fingerprints import fingerprint, generators_in
 
 __all__ = ["DEFAULT_MODELS", "DRAWS", "MODELS", "Bounds", "Candidate", "candidate"]
 
@@ -68,6 +68,11 @@ class Candidate:
     def key(self) -> str:
         """Changes with anything here that a fit depends on."""
         return repr((self.code, self.model, dict(self.declared), sorted(self.fixed), self.differ))
+
+    @cached_property
+    def generators(self) -> list[Any]:
+        """The random generators at the top of the user's files."""
+        return generators_in([type(self.model)]) if self.code else []
 
     def free(self, *persons: Person) -> dict[str, Bounds]:
         """The bounds, as plain numbers, of what is estimated for these people."""

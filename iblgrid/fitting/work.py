@@ -1,8 +1,8 @@
 """The work of a fit, handed to the job runner in pieces and gathered into tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,8 @@ from iblgrid.fitting.pooling import FEWEST_PEOPLE, Row, pooled
 from iblgrid.fitting.trialtables import predictive_checks, write_decisions
 from iblgrid.jobs.folder import Folder
 from iblgrid.jobs.runner import Runner
-from iblgrid.study.condition import digest, seed_from
+from iblgrid.study.condition import digest
 from iblgrid.study.csvfiles import write_csv
-from iblgrid.usercode.fingerprints import generators_in
-from iblgrid.usercode.generators import seeded
 
 
 @dataclass(frozen=True)
@@ -82,12 +80,6 @@ def describe_person(order: Description) -> Row:
     return describe(order.model, order.person, order.parameters, order.seed)
 
 
-def _seeded(work: Callable[[Any], Row], generators: list[Any], order: Any) -> Row:
-    """So that a user's model which draws from a shared generator fits alike on any worker."""
-    with seeded(seed_from(order.name), generators):
-        return work(order)
-
-
 def groups_to_pool(people: People) -> dict[str, list[Person]]:
     groups: dict[str, list[Person]] = {group: [] for group in people.groups.values()}
     for person in people.persons:
@@ -141,10 +133,8 @@ class Work:
                 write_csv(table, place(name))
             write_decisions(self.people, described, place("decisions"))
 
-    def _results(self, title: str, work: Callable[[Any], Row], *arguments: Any) -> Rows:
-        users = [type(each.model) for each in self.models if each.code]
-        work = partial(_seeded, work, generators_in(users)) if users else work
-        return self.runner.results(self.folder, title, work, *arguments)
+    def _results(self, *arguments: Any) -> Rows:
+        return self.runner.results(self.folder, *arguments)
 
     def _fits(
         self, title: str, subjects: Sequence[tuple[Person, tuple[Candidate, Parameters] | None]]

@@ -219,11 +219,12 @@ def _keys(rows: Array) -> list[tuple[int, float]]:
 
 def _write(rows: list[Any], file: str | os.PathLike[str] | IO[str], pretty: bool) -> None:
     # As objects and then as text, since pandas would round numbers and shorten long tuples.
-    table, text = pd.DataFrame(rows, dtype=object), ""
+    shown = rows if pretty else [{for_csv(k): for_csv(v) for k, v in row.items()} for row in rows]
+    table, text = pd.DataFrame(shown, dtype=object), ""
     if rows and pretty:
         text = table.map(str).to_string(index=False) + "\n"
     elif rows:
-        text = table.map(for_csv).rename(columns=for_csv).to_csv(index=False, lineterminator="\n")
+        text = table.to_csv(index=False, lineterminator="\n")
     if isinstance(file, str | os.PathLike):
         Path(file).write_text(text)
     else:
