@@ -73,11 +73,16 @@ def settings_page():
         "in Python. `world` is `targets` unless set, and `learner` is `ibl`.",
         "[Seats](designs.md#seats) says how to address one kind or one seat.",
     ]
+    first = {}  # by row, the kind under which it stands
     for title, kind in KINDS.items():
-        lines += ["", f"## {title.replace(' = ', ': ').replace(chr(34), '').capitalize()}", ""]
-        lines += ["| Setting | Default | Meaning |", "|---|---|---|"]
-        for name, default, meaning in documented(kind):
-            lines.append(f"| `{name}` | {default.strip(chr(34))} | {meaning} |")
+        lines += ["", f"## {title.replace(' = ', ': ').replace(chr(34), '').capitalize()}"]
+        rows = {}
+        for row in documented(kind):
+            rows.setdefault(first.setdefault(row, kind), []).append(row)
+        own = [f"| `{n}` | {d.strip(chr(34))} | {m} |" for n, d, m in rows.pop(kind, [])]
+        for other, same in rows.items():
+            lines += ["", f"As for `{other.name}`: {', '.join(f'`{n}`' for n, *_ in same)}."]
+        lines += ["", "| Setting | Default | Meaning |", "|---|---|---|", *own] if own else []
     return "\n".join(lines) + "\n"
 
 
