@@ -23,7 +23,6 @@ from benchmarks.delta import START, STEEPEST, CompiledDelta, Delta
 from benchmarks.optima import STUDIES
 from benchmarks.people import continuous, learners, wins_and_losses
 from benchmarks.timing import Row, Stopwatch, against, at_most, seconds
-from iblgrid.fitting.estimates import forget_estimates
 from iblgrid.fitting.likelihood import Likelihood
 from iblgrid.fitting.models import DRAWS, candidate
 from iblgrid.fitting.people import read_people
@@ -79,7 +78,6 @@ def one_likelihood() -> Row:
 
 def timed_fit(table: Any, **options: Any) -> tuple[float, np.ndarray]:
     """The seconds of a whole call, with all its tables, and the last model's scores."""
-    forget_estimates()
     watch, options = Stopwatch(), {"jobs": 1, "figures": False, "progress": False} | options
     with TemporaryDirectory() as folder:
         fits = watch.timed(iblgrid.fit)(table, folder, **options).fits

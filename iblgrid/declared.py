@@ -17,6 +17,7 @@ from iblgrid._compiled.snapshot import UnsoundState, attribute_arrays, restore_a
 from iblgrid.bounds import Bounds
 from iblgrid.errors import IblgridError, unknown, users_line
 from iblgrid.settings import Settings
+from iblgrid.usercode.copies import Inseparable, exact_copy
 
 if TYPE_CHECKING:
     from pydantic._internal._model_construction import ModelMetaclass
@@ -190,6 +191,13 @@ class Declared(Settings, metaclass=Declaring):
         fork = copy.deepcopy(self, {id(part): part for part in shared})
         fork.rng = self.rng if seed is None else own_generator(seed)
         return fork
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        try:
+            return exact_copy(self, super().__deepcopy__, {} if memo is None else memo)
+        except Inseparable:
+            problem = "keeps a function that refers to its own state, so it cannot be copied"
+            raise self.fault(f"{problem}; make that function a method", "start") from None
 
     def is_sound(self) -> bool:
         """Whether state that came from a file is safe for code that checks no index."""

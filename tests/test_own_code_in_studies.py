@@ -180,6 +180,9 @@ def test_every_file_of_models_is_loaded(cli, refused, monkeypatch):
     assert cli("fit", "trials.csv", "--model", "q", *files).exit_code == 0
     assert {"even", "odd"} < set(iblgrid.Fits("results/fit").comparison["model"])
     assert "a class in a.py" in refused("run", "pair.toml", *files, "--models", "c.py")
+    Path("constants.py").touch(), Path("lab/constants.py").touch()
+    edit("lab/a.py", "import iblgrid", "import constants, iblgrid")
+    assert "both called constants" in refused("run", "pair.toml", *files)
 
 
 def test_a_new_docstring_changes_no_result(study):

@@ -801,3 +801,25 @@ def test_any_edit_of_a_table_accounts_for_every_row_or_gives_a_clear_error(edits
             assert (task.first_edge[history.start] <= history.edge).all()
             assert (history.edge < task.first_edge[history.start + 1]).all()
             assert (history.wait >= 0).all()
+
+
+def test_named_blocks_are_not_ordered_by_the_words_in_their_files_names():
+    def folder(name, *files):
+        Path(name).mkdir()
+        for file, block in zip(files, ("pre", "post"), strict=True):
+            LONG[:100].assign(block=block).to_csv(f"{name}/{file}.csv", index=False)
+        return name
+
+    rows = read_people(folder("numbered", "day2", "day10"), {}).rows
+    assert list(rows["block"].unique()) == ["pre", "post"]
+    with pytest.raises(IblgridError, match="whose name gives no order"):
+        contents(folder("named", "p0_pre", "p0_post"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_file_that_is_cut_off_is_refused(encoding):
+    text = "participant,choice,outcome,rt\n1,a,100,300\n1,b,250,400\n1,b,2"
+    Path("cut.csv").write_text(text, encoding), Path("whole.csv").write_text(text + "\n", encoding)
+    assert contents("whole.csv")
+    with pytest.raises(IblgridError, match="cut off in row 4"):
+        contents("cut.csv")

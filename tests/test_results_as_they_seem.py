@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import only_run, run, simulated_people
+from helpers import only_run, run, run_file, simulated_people
 
 import iblgrid
 from iblgrid import Design, IblgridError, Team
@@ -116,3 +116,63 @@ def test_the_default_utility_follows_the_payoffs_off_a_grid(settings, expected):
 def test_by_default_every_player_tries_each_choice(world):
     episodes = run(Design(settings={"world": world, "episodes": 10}, replicates=20)).episodes
     assert episodes.groupby(["replicate", "agent"])["choice"].nunique().eq(2).all()
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_team_is_saved_with_the_map_on_which_it_trained_most(own):
+    Path("mine.txt").write_text(str(iblgrid.Targets().layout(5)))
+    away, team = "mine.txt" if own else 5, Team(map=2)
+    for episodes, where, home in ((5, None, 2), (4, away, 2), (4, away, away)):
+        team.train(episodes, where), team.save("team.npz")
+        loaded, named = (Team.load("team.npz", place).train(3) for place in (None, home))
+        assert loaded.equals(named)
+    assert not loaded.equals(Team.load("team.npz", 2).train(3))
+
+
+READER = """
+from functools import cache
+from pathlib import Path
+
+import iblgrid
+
+
+@cache
+def setting(name):
+    return float(Path(name).read_text())
+
+
+class Reader(iblgrid.Model):
+    lean: float = iblgrid.parameter(0.5, 0.05, 0.95)
+
+    def probabilities(self, percept):
+        return self.lean * setting("scale"), 1 - self.lean * setting("scale")
+
+    def action_values(self, percept):
+        return setting("value"), 0
+"""
+
+
+@pytest.mark.parametrize("edited", ["scale", "value"])
+def test_a_fit_follows_the_files_that_a_model_reads(edited):
+    Path("mine.py").write_text(READER), Path("scale").write_text("1"), Path("value").write_text("1")
+    trials = pd.DataFrame({"participant": 1, "choice": list("abbb" * 3), "outcome": 1})
+    options = {"models": run_file("mine.py")["Reader"], "fixed": {"lapse": 0}} | QUIET
+    iblgrid.fit(trials, "out", **options)
+    Path(edited).write_text("0.5")
+    with pytest.raises(IblgridError, match="do not repeat"):
+        iblgrid.fit(trials, "out", **options)
+    fits = iblgrid.fit(trials, "again", **options)
+    assert fits.fits["lean"].max() == pytest.approx(0.5 if edited == "scale" else 0.25, abs=0.01)
+    assert fits.decisions["value_a"].max() == (0.5 if edited == "value" else 1)
+
+
+def test_a_whole_number_with_bounds_is_not_left_unfitted_in_silence():
+    class Counting(iblgrid.Model):
+        span: int = iblgrid.parameter(1, 1, 9)
+
+        def probabilities(self, percept):
+            return 1 / self.span, 1 - 1 / self.span
+
+    with pytest.raises(IblgridError, match="--fix span=N"):
+        iblgrid.fit(simulated_people(1, 1), models=Counting, **QUIET)
+    assert len(iblgrid.fit(simulated_people(1, 1), models=Counting(span=2), **QUIET).fits) == 2

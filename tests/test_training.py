@@ -306,3 +306,15 @@ def test_what_would_be_ignored_is_refused(settings, cause):
 def test_the_advice_on_a_longer_episode_works():
     lake = gymnasium.make("FrozenLake-v1", is_slippery=False, max_episode_steps=101)
     assert train(lake, spy()[0], 1, max_steps=101)["steps"].tolist() == [101]
+
+
+@pytest.mark.parametrize(
+    ("situation", "cause"),
+    [
+        (lambda cell: cell // 4 if cell else "start", "always text"),
+        (lambda cell: frozenset([cell]), "numbers or text"),
+    ],
+)
+def test_a_situation_that_could_pass_for_another_is_refused(situation, cause):
+    with pytest.raises(IblgridError, match=cause):
+        train("FrozenLake-v1", "q", 5, situation=situation)

@@ -178,6 +178,50 @@ def test_compiled_code_runs_after_its_file_is_renamed():
     assert Path("first.csv").read_text() == Path("second.csv").read_text()
 
 
+SWEEP = """
+import sys
+
+import iblgrid
+from numba import njit
+
+@iblgrid.compiled
+class Wage(iblgrid.World):
+    actions = ("work",)
+
+    def step(self, actions):
+        self.pay(0, wage())
+
+@njit
+def wage():
+    return PAY
+
+for PAY in map(float, sys.argv[1:]):
+    paid = iblgrid.Team(world=Wage, learner="random", max_steps=1).train(1)["reward"].item()
+open("paid", "w").write(str(paid))
+"""
+
+
+@slow
+def test_a_stale_numba_function_of_the_users_does_not_reach_the_next_process():
+    Path("sweep.py").write_text(SWEEP)
+    python("sweep.py", "11", "12"), python("sweep.py", "12")
+    assert Path("paid").read_text() == "12.0"
+
+
+@slow
+def test_a_module_that_is_imported_by_its_name_keeps_what_a_script_has_set():
+    Path("prices.py").write_text("PAY = 1.0")
+    world = SWEEP.partition("@njit")[0].replace("@iblgrid.compiled", "")
+    Path("script.py").write_text(
+        world.replace("wage()", "__import__('prices').PAY")
+        + "import prices; prices.PAY = 5.0\n"
+        + "settings = {'world': Wage, 'learner': 'random', 'max_steps': 1, 'episodes': 1}\n"
+        + "iblgrid.run(iblgrid.Design(settings=settings), 'out', figures=False)"
+    )
+    python("script.py")
+    assert set(iblgrid.load("out").episodes["reward"]) == {5}
+
+
 def test_a_fit_seeds_the_generators_that_a_model_shares():
     simulated_people(2, 1, 20).to_csv("trials.csv", index=False)
     doubt = "self.last = int(RNG.random() + np.random.random() > 1)"

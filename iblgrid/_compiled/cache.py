@@ -84,10 +84,7 @@ class KernelCache(NullCache):
             return None
         with suppress(OSError):
             os.utime(self.folder)  # which says that this version is in use
-        try:
-            stored_signature, links, parts = pickle.loads(content[CHECKSUM:])
-        except ModuleNotFoundError:  # it calls a user's numba function, whose file has been renamed
-            return None
+        stored_signature, links, parts = pickle.loads(content[CHECKSUM:])
         if stored_signature != signature:
             return None
         for link in links:
@@ -96,6 +93,10 @@ class KernelCache(NullCache):
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals or not all(map(_is_ours, signature)):
+            return
+        # A user's own numba function may have been compiled before its constants were changed.
+        homes = (str(env.globals["__name__"]) for env in compiled._find_referenced_environments())
+        if any(home.partition(".")[0] not in ("iblgrid", "numba") for home in homes):
             return
         links = [LINKS[symbol] for symbol in set(SYMBOL.findall(compiled.library.get_llvm_str()))]
         content = dumps((signature, links, compiled._reduce()))

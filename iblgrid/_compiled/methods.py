@@ -70,7 +70,7 @@ def _self_contained(function: Any, cls: type) -> Callable[..., Any]:
     if "super" in used:
         names |= captured
         code, captured = _without_super(function, cls, names), {}
-    names["__name__"] = __name__  # loading cached code imports this, and the user's may be renamed
+    names["__name__"] = __name__  # which lets it be cached, since loading it imports this module
     closure = tuple(map(CellType, captured.values()))
     copy = FunctionType(code, names, function.__name__, function.__defaults__, closure)
     copy.__qualname__ = function.__qualname__

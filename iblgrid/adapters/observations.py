@@ -21,6 +21,7 @@ class Encoder:
         self.space, self.situation = space, situation
         self.is_number = situation is None and isinstance(space, spaces.Discrete)
         self.texts: dict[str, int] = {}
+        self.is_text: dict[tuple[int, ...], bool] = {}  # by place, lest a text pass for a number
 
     def sizes(self, observation: Any) -> tuple[int, int]:
         """Of a situation and of the features. Every later observation must give the same."""
@@ -51,14 +52,23 @@ class Encoder:
     def _situation(self, observation: Any) -> Array:
         return self._numbers(self.situation(observation) if self.situation else observation)
 
-    def _numbers(self, value: Any) -> Array:
+    def _numbers(self, value: Any, place: tuple[int, ...] = ()) -> Array:
         """All the numbers in an observation. Texts are numbered as they are met."""
-        if isinstance(value, str):
-            return np.array([self.texts.setdefault(value, len(self.texts))], float)
         if isinstance(value, Mapping | tuple | list):
             parts = [value[name] for name in sorted(value)] if isinstance(value, Mapping) else value
-            return np.concatenate([np.zeros(0), *map(self._numbers, parts)])
-        return np.asarray(value, float).ravel()
+            each = (self._numbers(part, (*place, at)) for at, part in enumerate(parts))
+            return np.concatenate([np.zeros(0), *each])
+        if self.is_text.setdefault(place, isinstance(value, str)) != isinstance(value, str):
+            raise RunFailed(
+                f"a situation has text at one time and a number at another ({value!r:.40}); "
+                "make it always text, with str()"
+            )
+        if isinstance(value, str):
+            return np.array([self.texts.setdefault(value, len(self.texts))], float)
+        try:
+            return np.asarray(value, float).ravel()
+        except TypeError, ValueError:
+            raise RunFailed(f"a situation must be numbers or text, not {value!r:.60}") from None
 
 
 def _sized(numbers: Array, size: int) -> Array:

@@ -22,7 +22,7 @@ from iblgrid.models.ibl.draws import AT_ONCE
 from iblgrid.models.ibl.settings import IBL
 from iblgrid.models.q import QLearning
 from iblgrid.models.variants import IBLHabit, SoftmaxIBL, SoftmaxIBLHabit, TemporalIBL
-from iblgrid.usercode.fingerprints import fingerprint, generators_in
+from iblgrid.usercode.fingerprints import clear_caches, fingerprint, generators_in
 
 __all__ = ["DEFAULT_MODELS", "DRAWS", "MODELS", "Bounds", "Candidate", "candidate"]
 
@@ -90,6 +90,11 @@ class Candidate:
         known = outcomes[~np.isnan(outcomes)]
         least, most = (float(known.min()), float(known.max())) if len(known) else (0, 1)
         held = self.fixed.keys() | self.idle(persons)
+        for name, field in type(self.model).model_fields.items():
+            has_bounds = any(isinstance(each, Bounds) for each in field.metadata)
+            if self.code and has_bounds and name not in held | self.declared.keys():
+                advice = f"give it a value with --fix {name}=N, or declare it with fit=False"
+                raise self.model.fault(f"cannot have {name} fitted, as it is no float; {advice}")
         return {
             column: bounds.given(least, most)
             for name, bounds in self.declared.items()
@@ -182,6 +187,8 @@ def candidate(
     if isinstance(own, IBL) and OF_ATTRIBUTES in (bounds or {}):
         own = own.model_copy(update={OF_ATTRIBUTES: declared[OF_ATTRIBUTES].high})
     code = "" if is_ours(kind) else fingerprint(kind)
+    if code:
+        clear_caches(kind)
     return Candidate("chance" if kind is Random else kind.name, own, declared, fixed, differ, code)
 
 

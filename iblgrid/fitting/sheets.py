@@ -299,6 +299,8 @@ def _chosen(page: Page, found: Mapping[str, Mapping[str, str]], required: set[st
 def _lacking(page: Page, ours: str, header: str) -> IblgridError:
     if not page.headers:
         return IblgridError(f"{page.source} is empty")
+    if " " in ours:  # one that `where` or `attributes` names
+        return IblgridError(f"{page.source} has no column {header!r}")
     stems = Counter(re.sub(r"\d+", "#", name) for name in page.headers if re.search(r"\d", name))
     if ours != "participant" and max(stems.values(), default=0) > 2 and "trial" not in page.headers:
         return IblgridError(

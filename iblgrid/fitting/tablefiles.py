@@ -237,7 +237,8 @@ def _read_text(path: Path, needed: Collection[str], wanted: Wanted) -> tuple[lis
     if not any(map(str.strip, head)):
         raise IblgridError(f"{path} is empty")
     header = _header(head, needed)
-    rows = _text_rows(path, chain(head[header.lines :], lines), header)
+    ended = content.rstrip(b"\0").endswith((b"\n", b"\r"))
+    rows = _text_rows(path, chain(head[header.lines :], lines), header, ended=ended)
     page = _page(str(path), header.names, rows, wanted)
     return [replace(page, separator=header.separator)], []
 
@@ -291,8 +292,10 @@ def _has_row_names(header: Header, rows: list[list[str]], lines: list[str]) -> b
     )
 
 
-def _text_rows(path: Path, lines: Iterable[str], header: Header) -> Rows:
+def _text_rows(path: Path, lines: Iterable[str], header: Header, *, ended: bool) -> Rows:
+    """`ended` is whether the last line has its line end."""
     number, width, spaced = header.row, len(header.names), header.separator == " "
+    row: list[str] = []
     try:
         for number, row in enumerate(header.parse(lines, strict=True), header.row + 1):
             if len(row) > width and "".join(row[width:]).strip():
@@ -308,6 +311,8 @@ def _text_rows(path: Path, lines: Iterable[str], header: Header) -> Rows:
             f"{path}, row {number + 1}: a cell begins with a quote but does not end with one; "
             "remove that quote, or put the cell in quotes and double those inside it"
         ) from None
+    if not ended and 1 < len(row) < width:
+        raise IblgridError(f"{path} seems to be cut off in row {number}; complete or remove it")
 
 
 def _page(source: str, headers: list[str], rows: Rows, wanted: Wanted) -> Page:

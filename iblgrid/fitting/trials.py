@@ -219,7 +219,10 @@ def in_order(sheet: Sheet, layout: Layout) -> tuple[Sheet, pd.DataFrame]:
         rows["trial"] = sheet.whole_numbers("trial")
     else:
         page = pd.Series(rows.index // PAGE, rows.index)
-        again = "has rows in an earlier file too, and there is no trial column to order them"
+        again = (
+            "has rows in an earlier file too, and there is no trial column to order them; add one "
+            "that runs on through the files or, in BIDS, number the sessions, as in ses-1"
+        )
         runs = pd.factorize(pd.Series([own.named.get("block", "") for own in sheet.pages]))[0]
         first = _first(page, rows.assign(run=runs[page]), "participant", "problem", "run")
         sheet.fault(page != first, again, "participant")
@@ -358,6 +361,7 @@ def _rounds(sheet: Sheet, rows: pd.DataFrame, layout: Layout) -> pd.Series | int
         repeats, f"repeats the {', '.join(keys[:-1])} and {keys[-1]} of an earlier row{advice}"
     )
     if not rows["block"].cat.categories.str.fullmatch(r"\d+").all():
+        _require_numbered_files(sheet, rows)
         return _first(pd.Series(rows.index, rows.index), rows, "participant", "problem", "block")
     if not _orders_blocks(layout):
         name = layout.columns.get("block", "block")
@@ -367,6 +371,15 @@ def _rounds(sheet: Sheet, rows: pd.DataFrame, layout: Layout) -> pd.Series | int
         )
         sheet.fault(_steps_back(rows), doubt, "block")
     return rows["block"].cat.codes
+
+
+def _require_numbered_files(sheet: Sheet, rows: pd.DataFrame) -> None:
+    """Named blocks are taken as they come, and in a folder "post" would come before "pre"."""
+    names = [re.sub(r"\d+|, sheet .*", "", page.source) for page in sheet.pages]
+    words = pd.Series(pd.factorize(pd.Series(names))[0][rows.index // PAGE], rows.index)
+    doubt = "is in another file than the block before it, whose name gives no order"
+    differs = words != _first(words, rows, "participant", "problem")
+    sheet.fault(differs, f"{doubt}; number the blocks in the order in which they were run", "block")
 
 
 def _steps_back(rows: pd.DataFrame) -> pd.Series:

@@ -11,6 +11,7 @@ import pandas as pd
 from iblgrid.errors import IblgridError
 from iblgrid.fitting import comparison, pooledtables
 from iblgrid.fitting.comparison import POOLED, Rows
+from iblgrid.fitting.estimates import forget_estimates
 from iblgrid.fitting.history import Person
 from iblgrid.fitting.likelihood import Likelihood
 from iblgrid.fitting.models import MODELS, Candidate, Parameters
@@ -42,22 +43,23 @@ class Batch:
 
 
 def fit_batch(batch: Batch) -> Row:
+    forget_estimates()  # a user's model may read a file that has changed since
     rows = enumerate(map(carry_out, batch.orders))
     return {f"{place}.{key}": value for place, row in rows for key, value in row.items()}
 
 
 def _repeats(batch: Batch, result: Row) -> bool:
-    """Whether the models still give the stored probabilities. A user's may read other files."""
+    """Whether the models still give the stored results. A user's may read other files."""
     for order, row in zip(batch.orders, batch.rows(result), strict=True):
         if not order.truth:
             values = row["parameters"]
-            now = Likelihood(order.model, order.person, values).probabilities(values)
-            if not np.allclose(now, row["probability"], rtol=1e-9, atol=0):
-                return False
+            likelihood = Likelihood(order.model, order.person, values)
+            now = {"probability": likelihood.probabilities(values)}
             if order.model.code:
-                now = elsewhere(order.model, order.person)
-                if not np.allclose(now, row["elsewhere"], rtol=1e-9, atol=0):
-                    return False
+                now["elsewhere"] = elsewhere(order.model, order.person)
+                now["values"] = likelihood.values(values)[0]
+            if not all(np.allclose(now[n], row[n], 1e-9, 0, equal_nan=True) for n in now):
+                return False
     return True
 
 

@@ -108,6 +108,8 @@ class Edition:
         return tables | {name: file_hash(self.folder / name)}
 
     def require_current(self) -> None:
+        if not self.folder.is_dir():
+            raise IblgridError(f"there is no folder {self.folder.resolve()}")
         if not self.hashes.items() <= self._now().items():
             raise IblgridError(
                 f"these results have been replaced by later ones in {self.folder}; give each call "

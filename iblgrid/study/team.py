@@ -1,5 +1,6 @@
 """`Team`: one team in your hands, to train, save, evaluate and look inside."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -81,6 +82,7 @@ class Team:
         self._trained, self._evaluations = len(simulation.played.records), 0
         # Each world that the team has trained in goes on from where it was left.
         self._worlds = {_identity(self._run): simulation}
+        self._away = Counter[str]()  # the episodes that it has trained on other maps, by world
 
     @classmethod
     def load(
@@ -187,6 +189,7 @@ class Team:
             for records, _ in simulation.batches(range(first, first + int(episodes))):
                 parts.append(records)
                 self._trained += len(records)
+                self._away[key] += len(records) * (map is not None)
             simulation.require_healthy()
         return episode_table([(run, np.concatenate(parts))], first)
 
@@ -244,7 +247,8 @@ class Team:
     def save(self, path: str | Path) -> None:
         """Write the team to a file, for `Team.load` or for a design's setting `load`.
 
-        A team with a PyIBL agent, or with a model that is not compiled, cannot be saved.
+        The file names the map on which it has trained most. A team with a PyIBL agent, or with
+        a model that is not compiled, cannot be saved.
 
         Parameters
         ----------
@@ -259,7 +263,16 @@ class Team:
         """
         if not self._run.is_storable:
             raise IblgridError("a team with a PyIBL agent or a plain Python model cannot be saved")
-        write_team(Path(path), self._run, self._simulation.team_state(), self._trained)
+        run, episodes = (
+            self._run,
+            Counter({_identity(self._run): self._trained - self._away.total()}),
+        )
+        for key, _ in (episodes + self._away).most_common(1):
+            most = self._worlds[key].run
+            maps = {"own_maps": most.condition.world.own_maps}
+            condition = replace(run.condition, world=run.condition.world.model_copy(update=maps))
+            run = replace(run, condition=condition, map=most.map)
+        write_team(Path(path), run, self._simulation.team_state(), self._trained)
 
     def _outing(self, episodes: int, map: MapChoice | None, changes: dict[str, Any]) -> Run:
         """The team's run, moved to another map or world if it is asked to and fits there."""

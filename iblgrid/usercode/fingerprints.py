@@ -62,13 +62,23 @@ def fingerprint(code: Any) -> str:
 
 def generators_in(codes: Iterable[Any]) -> list[Any]:
     """The random generators that some classes and functions refer to, besides the global ones."""
+    found = (value for value in _parts_of(codes) if type(value) in GENERATORS)
+    return [each for each in found if not any(each is own for own in process_wide())]
+
+
+def clear_caches(code: Any) -> None:
+    """Empty each `functools.cache` that some code uses, since a worker's would start empty."""
+    for value in _parts_of([code]):
+        if hasattr(type(value), "cache_clear"):
+            value.cache_clear()
+
+
+def _parts_of(codes: Iterable[Any]) -> Iterable[Any]:
     found: dict[int, Any] = {}
     for reading in map(_Reading, codes):
         reading.digest()
-        found |= {
-            key: value for key, (_, value) in reading.met.items() if type(value) in GENERATORS
-        }
-    return [each for each in found.values() if not any(each is own for own in process_wide())]
+        found |= {key: value for key, (_, value) in reading.met.items()}
+    return found.values()
 
 
 class _Reading:

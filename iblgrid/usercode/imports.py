@@ -16,7 +16,7 @@ from types import CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 from iblgrid.errors import users_code
-from iblgrid.usercode.modules import is_users_file, is_users_module
+from iblgrid.usercode.modules import is_users_file, is_users_module, users_modules
 
 IMPORT_SYSTEM = {"__builtins__", "__cached__", "__loader__", "__path__", "__spec__", "__annotate__"}
 
@@ -73,6 +73,8 @@ def library_numbers(
 def modules_imported(function: FunctionType, packages: Collection[str | None]) -> list[ModuleType]:
     """The user's modules that the imports inside a function name, now imported."""
     found, home = dict[str, ModuleType](), function.__globals__.get("__package__")
+    if {"import_module", "__import__"} & set(names_in(function.__code__)):  # it may name any
+        found |= {n: m for n, m in sorted(users_modules(packages).items()) if n != "__main__"}
     for level, dotted in sorted(imports_in(function.__code__)):
         parts = resolve_name("." * level + dotted, home).split(".") if home or not level else [""]
         is_users = parts[0] in packages or users_roots(parts[0])

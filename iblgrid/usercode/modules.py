@@ -5,7 +5,7 @@ import sysconfig
 import traceback
 from collections.abc import Collection
 from functools import cache
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
@@ -43,7 +43,7 @@ def is_users_module(module: ModuleType | None, packages: Collection[str | None] 
     return is_users_file(file) or str(names.get("__name__")).partition(".")[0] in packages
 
 
-def users_modules(packages: Collection[str] = ()) -> dict[str, ModuleType]:
+def users_modules(packages: Collection[str | None] = ()) -> dict[str, ModuleType]:
     modules = sys.modules.copy().items()
     return {n: m for n, m in modules if is_users_module(m, packages) and m.__name__ == n}
 
@@ -62,9 +62,21 @@ def run_files(*paths: str | Path) -> dict[Path, dict[str, Any]]:
     _run.clear()
     before = set(sys.modules)
     try:
-        return {path: _run_file(path, before) for path in map(Path, paths)}
+        files = list(map(Path, paths))
+        names = {path: _run_file(path, before) for path in files}
+        _require_own_neighbours(files, before)
+        return names
     finally:
         _run.update({name: each for name, each in users_modules().items() if name not in before})
+
+
+def _require_own_neighbours(files: list[Path], older: set[str]) -> None:
+    """Python keeps one module of a name, so a file could be given that of another's folder."""
+    for name in users_modules().keys() - older - {file.stem for file in files}:
+        found = (PathFinder.find_spec(name, [str(file.resolve().parent)]) for file in files)
+        places = sorted({spec.origin for spec in found if spec and spec.origin})
+        if "." not in name and len(places) > 1:
+            raise IblgridError(f"{' and '.join(places)} are both called {name}; rename one")
 
 
 def _run_file(path: Path, older: set[str]) -> dict[str, Any]:
