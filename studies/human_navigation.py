@@ -43,6 +43,7 @@ AGENTS: dict[str, dict[str, Any]] = {
     **{kind: {"learner": kind} | TUNED["targets", kind] for kind in ("ibl", "q", "dqn")},
     "random": {"learner": "random"},
 }
+del AGENTS["ibl"]["credit_collisions"]  # no move here can collide
 
 
 class Generalising(IBL):

@@ -242,8 +242,8 @@ probe("contrast", CONTRAST, runs=RUNS.assign(x=0), metric="y", factor="b", a=2, 
 
 
 @cache
-def people():
-    table = simulated_people(people=3, problems=1, trials=12)
+def people(count=3):
+    table = simulated_people(people=count, problems=1, trials=12)
     return table.assign(
         half=np.where(table["trial"] > 6, "late", "early"),
         condition=table["trial"] % 2,
@@ -279,7 +279,7 @@ probe(
     format=Refused("pdf"),
 )
 probe("fit", FIT | {"trials": Made(with_code)}, missing=[99])
-probe("fit", FIT, pool=True, marks=slow)
+probe("fit", FIT | {"trials": Made(lambda: people(5))}, pool=True, marks=slow)
 probe("fit", FIT | {"figures": True}, context="drawn", **DRAWN)
 
 
@@ -655,7 +655,8 @@ probe(
     marks=slow,
 )
 probe("iblgrid fit", FITTING | {"trials": csv_of(with_code)}, missing=99)
-probe("iblgrid fit", FITTING, pool=True, models=OWN, marks=slow)
+probe("iblgrid fit", FITTING | {"trials": csv_of(lambda: people(5))}, pool=True, marks=slow)
+probe("iblgrid fit", FITTING, models=OWN, marks=slow)
 probe(
     "iblgrid fit",
     FITTING | {"model": "ibl", "fix": typed(OF_IBL)},

@@ -124,5 +124,6 @@ def test_a_users_damaged_checkpoint_gives_way_to_the_one_before(work, monkeypatc
     (latest,) = Path("out/runs").glob("*.checkpoint.npz")
     cut_short(latest)
     work("out")
-    assert starts == [0, 1, 2, 3, 2, 3, 0, 1, 2, 3] and latest.name in caplog.text
+    # The second 0 is the replay that checks what was stored.
+    assert starts == [0, 1, 2, 3, 0, 2, 3, 0, 1, 2, 3] and latest.name in caplog.text
     assert tables("out") == tables("straight")

@@ -74,6 +74,7 @@ OTHER = {
     "el-farol": {"payoffs": [[1, 0], [0, 2]], "change_at": [20]},
     "pyibl": {"model": partial(pyibl_agent, 3), "state": lambda percept: (percept.event,)},
     "custom": {"model": partial(Stubborn, 1)},
+    "ibl-td": {"credit": "equal"},
 }
 SCHEDULE = {"change_at": [6], "later_payoffs": [[0, 5, 1, 3]]}
 SWITCHES = {
@@ -127,8 +128,9 @@ def contexts(owner, name):
     places = [{"world": world} | USUAL[world]]
     if owner in LEARNERS:
         learner = {"learner": owner} | USUAL.get(owner, {})
-        hopeful = {"default_utility": 5} if "default_utility" in SETTINGS[owner] else {}
-        game = {"world": "exes", "recall": "last-round", "episodes": 200} | hopeful
+        # Close payoffs and an erratic partner, so that the players never settle.
+        game = {"world": "game", "payoffs": [[0.3, 0], [0, 0.3]], "recall": "last-round"}
+        game |= {"episodes": 200, "lapse": 0.4}
         rooms = {"world": "rooms"} | USUAL["rooms"]
         # At fov=1 `generalise` and `view_weight` are exceptions: they have no view to weigh, but
         # one agent's parameters are tuned for conditions both with and without one.
