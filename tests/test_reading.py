@@ -823,3 +823,37 @@ def test_a_file_that_is_cut_off_is_refused(encoding):
     assert contents("whole.csv")
     with pytest.raises(IblgridError, match="cut off in row 4"):
         contents("cut.csv")
+
+
+def test_a_selection_names_whom_it_leaves_out_and_a_value_that_no_row_has(caplog):
+    table = TABLE.assign(phase=["main"] * 12 + ["practice"] * 12)
+    assert len(contents(table, where={"phase": "main"})) == 1
+    assert "No trials of: p1" in caplog.text
+    with pytest.raises(IblgridError, match="no row has phase equal to mian"):
+        contents(table, where={"phase": ["practice", "mian"]})
+    with pytest.raises(IblgridError, match="conditions on phase and participant at once"):
+        contents(table, where={"phase": "main", "participant": "p1"})
+
+
+def test_forgone_payoffs_under_another_name_in_one_file_are_not_dropped():
+    Path("people").mkdir()
+    first, second = (own for _, own in TABLE.groupby("participant"))
+    first.assign(forgone=1).to_csv("people/a.csv", index=False)
+    second.assign(foregone=1).to_csv("people/b.csv", index=False)
+    with pytest.raises(IblgridError, match=r"b\.csv has a column 'foregone' but not 'forgone'"):
+        contents("people")
+    second.to_csv("people/b.csv", index=False)  # a person who saw only their own payoffs
+    assert contents("people") == contents(pd.concat([first.assign(forgone=1), second]))
+
+
+@pytest.mark.parametrize(("sides", "keys"), [("lr", [1, 1]), ("lmr", [1, 2])])
+def test_positions_that_could_count_from_0_or_from_1_are_asked_about(sides, keys):
+    offered = {f"on_{side}": side.upper() for side in sides}
+    columns = {"position": "key", "offered": "+".join(offered)}
+    with pytest.raises(IblgridError, match="could count from 0 or from 1"):
+        one(columns, key=keys, outcome=[1, 2], **offered)
+
+
+def test_a_table_of_two_columns_is_told_which_they_are():
+    with pytest.raises(IblgridError, match="only subject, key;"):
+        contents(saved("subject\tkey\nann\ta\n"))

@@ -201,8 +201,10 @@ def _named(labels: Iterable[str], headers: Sequence[str]) -> Array:
 def _places(sheet: Sheet, position: pd.Series) -> Array:
     """Which column each position means: the one named after it, or else counting from 0 or 1."""
     names, headers = position.cat.categories, sheet.parts["offered"]
+    unsure = np.zeros(len(names), bool)
     if (places := _named(names, headers)).min() == NONE:
         numbers = np.array([int(name) if name.isdecimal() else NONE for name in names])
+        unsure = (numbers != NONE) & (0 not in numbers) & (numbers.max() < len(headers))
         places = np.where(numbers == NONE, places, numbers - (0 not in numbers))
     strange, count = (places == NONE) | (places >= len(headers)), len(headers)
     words = [
@@ -212,6 +214,8 @@ def _places(sheet: Sheet, position: pd.Series) -> Array:
     accepted = f"should be {' or '.join(words)}, or count from 0 to {count - 1} or 1 to {count}"
     advice = "; if it marks a missed trial, use --missing" * (not strange.all())
     sheet.fault(strange[position.cat.codes], accepted + advice, "position")
+    doubt = f"could count from 0 or from 1, as no row has 0 or {count}; write {' or '.join(words)}"
+    sheet.fault(unsure[position.cat.codes], doubt, "position")
     return places
 
 

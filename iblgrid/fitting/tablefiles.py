@@ -255,9 +255,9 @@ class Header(NamedTuple):
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=padded, strict=strict)
 
 
-def _merit(names: Iterable[str], needed: Collection[str]) -> tuple[int, bool]:
+def _merit(names: Iterable[str], needed: Collection[str]) -> tuple[int, int]:
     headers = list(map(tidy, names))
-    return len(set(needed) & set(headers)), len(headers) > 2
+    return len(set(needed) & set(headers)), min(len(headers), 3)
 
 
 def _header(lines: list[str], needed: Collection[str]) -> Header:

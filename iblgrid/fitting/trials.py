@@ -77,18 +77,28 @@ def read_trials(table: TableLike, layout: Layout, *, in_mazes: bool) -> tuple[Sh
         table, needed, optional, named, several=several, sharing=sharing, also=SCREENS
     )
     sheet = replace(whole, marks=_marks(whole, layout))
+    kept = np.ones(len(sheet.cells), bool)
     for key, name in filters.items():
-        values = list(map(as_choice, listed(layout.where[name])))
-        truths = same_truths([*values, *map(as_choice, sheet.distinct(key)[1])])
-        same = [text for text, truth in truths.items() if truth in map(truths.get, values)]
-        if not (kept := sheet.among(key, [*values, *same])).any():
-            raise IblgridError(f"no row has {name} equal to {' or '.join(values)}")
-        sheet = sheet.only(kept)
+        kept &= _equal_to(sheet, key, name, listed(layout.where[name]))
+    if not kept.any():
+        raise IblgridError(f"no row meets the conditions on {' and '.join(layout.where)} at once")
+    sheet = _without(sheet, ~kept)
     if not in_mazes:
         _ask_about_headers(sheet, columns)
         sheet = _without(sheet, _other_screens(sheet, own[0], layout))
         _ask_about_missed(sheet, own[0], layout)
     return sheet, len(whole.cells) - len(sheet.cells)
+
+
+def _equal_to(sheet: Sheet, key: str, name: str, given: list[object]) -> Array:
+    """Which rows have one of the values in a column. A value that no row has may be mistyped."""
+    values, present = list(map(as_choice, given)), set(map(as_choice, sheet.distinct(key)[1]))
+    truths = same_truths([*values, *present])
+    meant = {truths.get(value, value) for value in values}
+    for value in values:
+        if truths.get(value, value) not in {truths.get(text, text) for text in present}:
+            raise IblgridError(f"no row has {name} equal to {value}")
+    return sheet.among(key, [text for text in present if truths.get(text, text) in meant])
 
 
 def _marks(sheet: Sheet, layout: Layout) -> dict[str, frozenset[str]]:
@@ -109,7 +119,9 @@ def _marks(sheet: Sheet, layout: Layout) -> dict[str, frozenset[str]]:
 def _ask_about_headers(sheet: Sheet, columns: Mapping[str, str]) -> None:
     for ours, pattern in SUGGESTIVE.items():
         alike = [header for header in sheet.unread if re.fullmatch(pattern, header)]
-        if alike and ours not in sheet and ours not in columns:
+        if ours in sheet:
+            _require_one_name(sheet, ours, alike)
+        elif alike and ours not in columns:
             meaning = {
                 "forgone": "the outcomes of options that were not chosen, and people saw them",
                 "feedback": "TRUE or FALSE for whether people saw the outcome",
@@ -118,6 +130,18 @@ def _ask_about_headers(sheet: Sheet, columns: Mapping[str, str]) -> None:
             raise IblgridError(
                 f"{sheet.source} has a column {alike[0]!r}: if it holds {meaning}, use "
                 f"--column {ours}={names}, and if not, --column {ours}= with no name"
+            )
+
+
+def _require_one_name(sheet: Sheet, ours: str, alike: list[str]) -> None:
+    """A file that lacks a column of the other files may have it under another name."""
+    headers = [sheet.headers[part] for part in sheet.parts[ours]]
+    for page in sheet.pages:
+        lacking = [header for header in headers if header not in page.headers]
+        if lacking and (instead := [header for header in alike if header in page.headers]):
+            raise IblgridError(
+                f"{page.source} has a column {instead[0]!r} but not {lacking[0]!r}, which other "
+                "tables have; rename it, or add an empty column if it holds something else"
             )
 
 
@@ -375,6 +399,8 @@ def _rounds(sheet: Sheet, rows: pd.DataFrame, layout: Layout) -> pd.Series | int
 
 def _require_numbered_files(sheet: Sheet, rows: pd.DataFrame) -> None:
     """Named blocks are taken as they come, and in a folder "post" would come before "pre"."""
+    if all(sheet.headers["block"] not in page.headers for page in sheet.pages):
+        return  # the blocks are BIDS sessions and runs, which are numbered
     names = [re.sub(r"\d+|, sheet .*", "", page.source) for page in sheet.pages]
     words = pd.Series(pd.factorize(pd.Series(names))[0][rows.index // PAGE], rows.index)
     doubt = "is in another file than the block before it, whose name gives no order"
