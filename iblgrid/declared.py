@@ -17,7 +17,8 @@ from iblgrid._compiled.snapshot import UnsoundState, attribute_arrays, restore_a
 from iblgrid.bounds import Bounds
 from iblgrid.errors import IblgridError, unknown, users_line
 from iblgrid.settings import Settings
-from iblgrid.usercode.copies import Inseparable, exact_copy
+from iblgrid.usercode.copies import Inseparable, Memo, exact_copy
+from iblgrid.usercode.generators import reseed
 
 if TYPE_CHECKING:
     from pydantic._internal._model_construction import ModelMetaclass
@@ -185,19 +186,26 @@ class Declared(Settings, metaclass=Declaring):
         }
 
     def fork(self, seed: Any = None) -> Self:
-        """A copy with state of its own. It shares `rng`, unless it is given a seed for another."""
+        """A copy with state of its own. It shares `rng`, unless it is given a seed for another.
+
+        Its other generators are seeded from `rng`, or else every copy would repeat their draws.
+        """
+        rng = self.rng if seed is None else own_generator(seed)
         arrays = [part for part in vars(self).values() if isinstance(part, np.ndarray)]
-        shared = [self.rng, *(array for array in arrays if not array.flags.writeable)]
-        fork = copy.deepcopy(self, {id(part): part for part in shared})
-        fork.rng = self.rng if seed is None else own_generator(seed)
+        memo: Memo = {id(array): array for array in arrays if not array.flags.writeable}
+        memo[id(self.rng)] = rng
+        fork = copy.deepcopy(self, memo)
+        reseed((part for part in memo.values() if part is not rng), rng)
         return fork
 
-    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+    def __deepcopy__(self, memo: Memo | None = None) -> Self:
         try:
             return exact_copy(self, super().__deepcopy__, {} if memo is None else memo)
         except Inseparable:
             problem = "keeps a function that refers to its own state, so it cannot be copied"
             raise self.fault(f"{problem}; make that function a method", "start") from None
+        except TypeError as error:
+            raise self.fault(f"keeps a value that cannot be copied: {error}", "start") from None
 
     def is_sound(self) -> bool:
         """Whether state that came from a file is safe for code that checks no index."""

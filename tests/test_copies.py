@@ -1,6 +1,9 @@
 """Evaluating, freezing and copying a user's model or world leave its behaviour as it is."""
 
 import copy
+import functools
+import random
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -63,6 +66,10 @@ def test_any_view_stays_one(rows, columns, order):
         lambda self: lambda: self.table,
         lambda self: (lambda table=self.table: table,),
         lambda self: [self.table.argmax],
+        lambda self: functools.lru_cache(self.act),
+        lambda self: functools.cache(lambda: self.table),
+        lambda self: lambda act=self.act: act,
+        lambda self: lambda rng=self.rng: rng.random(),
     ],
 )
 def test_a_function_that_is_tied_to_the_state_is_refused(tied):
@@ -84,3 +91,77 @@ def test_methods_free_functions_and_an_agent_are_copied():
             self.agent.similarity("size", iblgrid.bounded_linear_similarity(0, 9))
 
     assert Team(world=Paid, learner=Holder).evaluate(2)["reward"].tolist() == [5, 5]
+
+
+def test_a_table_of_defaults_follows_the_copy():
+    class Tabled(Alternating):
+        def start(self):
+            self.steps = 0
+            self.known = defaultdict(lambda: defaultdict(lambda: self.steps))
+            self.known[0].clear()
+
+        def act(self, percept):
+            return self.known[self.steps % 2].pop("any", None) or self.known[self.steps % 2]["any"]
+
+        def learn(self, percept):
+            self.steps = 1 - self.steps
+
+    team = Team(world=Paid, learner=Tabled)
+    for played in (team.evaluate(2), copy.deepcopy(team).train(2), team.train(2)):
+        assert played["reward"].tolist() == [5, 5]
+
+
+def test_a_value_that_cannot_be_copied_is_named():
+    class Viewing(Alternating):
+        def start(self):
+            super().start()
+            self.names = self.rows.keys()
+
+    with pytest.raises(IblgridError, match=r"Viewing keeps a value .*dict_keys.*test_copies"):
+        Team(world=Paid, learner=Viewing).evaluate(1)
+
+
+class Guesser:
+    def __init__(self, rng):
+        self.agent = iblgrid.IBLAgent(default_utility=1, seed=int(rng.integers(99)))
+
+    def random(self):
+        choice = self.agent.choose([0.0, 1.0])
+        self.agent.respond(1)
+        return choice
+
+
+SOURCES = {
+    "the same": lambda rng: rng,
+    "derived": lambda rng: np.random.default_rng(rng.integers(99)),
+    "legacy": lambda rng: np.random.RandomState(1),
+    "Python's": lambda rng: random.Random(1),
+    "an IBLAgent": Guesser,
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_any_generator_gives_fresh_draws_in_a_copy_and_leaves_the_team_its_own(source):
+    class Tossing(iblgrid.Model):
+        def start(self):
+            self.coins = [SOURCES[source](self.rng)]
+
+        def act(self, percept):
+            return int(self.coins[0].random() < 0.5)
+
+    class Tossed(Paid):
+        def start(self):
+            self.coins = [SOURCES[source](self.rng)]
+
+        def reset(self, episode):
+            pass
+
+        def step(self, actions):
+            self.pay(0, float(self.coins[0].random() < 0.5))
+
+    for settings in ({"world": Paid, "learner": Tossing}, {"world": Tossed, "learner": "q"}):
+        team = Team(**settings)
+        first, second = (team.evaluate(12)["reward"].tolist() for _ in range(2))
+        assert len(set(first)) > 1 and first != second
+        assert team.train(12).equals(Team(**settings).train(12))
+        assert Team(frozen=True, **settings).train(12)["reward"].nunique() > 1

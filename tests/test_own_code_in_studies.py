@@ -289,3 +289,27 @@ def test_a_compiled_model_sees_a_value_that_a_notebook_has_changed():
     for names["MOVE"] in (0, 1):
         bought = iblgrid.Team(world="market", learner=names["Fixed"]).train(2)["bought"]
         assert list(bought) == [names["MOVE"]] * 2
+
+
+def test_compiled_code_calls_a_helper_through_its_module_and_follows_an_edit():
+    Path("study.py").write_text(
+        """
+import iblgrid, rules
+
+@iblgrid.compiled
+class Ruled(iblgrid.World):
+    actions = ("a", "b")
+    max_steps: int = 1
+
+    def reset(self, episode):
+        pass
+
+    def step(self, actions):
+        self.pay(0, rules.prize() * rules.RATE)
+
+print(iblgrid.Team(world=Ruled, learner="random").train(1)["reward"][0])
+"""
+    )
+    for prize in (2, 30):
+        Path("rules.py").write_text(f"RATE = 0.5\n\ndef prize():\n    return {prize}\n")
+        assert float(subprocess.check_output([sys.executable, "study.py"])) == prize / 2

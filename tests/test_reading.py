@@ -810,10 +810,12 @@ def test_named_blocks_are_not_ordered_by_the_words_in_their_files_names():
             LONG[:100].assign(block=block).to_csv(f"{name}/{file}.csv", index=False)
         return name
 
-    rows = read_people(folder("numbered", "day2", "day10"), {}).rows
-    assert list(rows["block"].unique()) == ["pre", "post"]
-    with pytest.raises(IblgridError, match="whose name gives no order"):
-        contents(folder("named", "p0_pre", "p0_post"))
+    for names in (["day2", "day10"], ["p0_2024-01-30_09-15", "p0_2024-02-02_08-00"]):
+        rows = read_people(folder(names[0], *names), {}).rows
+        assert list(rows["block"].unique()) == ["pre", "post"]
+    for names in (["p0_pre", "p0_post"], ["p0_30-01-2024", "p0_02-02-2024"], ["30.1.24", "2.2.24"]):
+        with pytest.raises(IblgridError, match="whose name gives no order"):
+            contents(folder(names[0], *names))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

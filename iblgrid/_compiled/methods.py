@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import pairwise
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -48,9 +48,17 @@ def _compiled_function(function: Any, cls: type, version: str) -> Any:
 def _self_contained(function: Any, cls: type) -> Callable[..., Any]:
     """A copy whose helper functions are compiled too, and which needs no `super()`."""
 
-    def helper(value: Any) -> Any:
+    def is_helper(value: Any) -> bool:
         own = inspect.isfunction(value) and not str(value.__module__).startswith(NUMBA_KNOWS)
-        return compiled_function(value, cls) if own and value is not function else value
+        return own and value is not function
+
+    def helper(value: Any) -> Any:
+        if not inspect.ismodule(value):
+            return compiled_function(value, cls) if is_helper(value) else value
+        helpers = {n: helper(v) for n, v in vars(value).items() if n in used and is_helper(v)}
+        module = ModuleType(value.__name__)
+        vars(module).update(vars(value) | helpers)
+        return module if helpers else value
 
     code, cells = function.__code__, function.__closure__ or ()
     used = {name for inner in _nested(code) for name in inner.co_names}

@@ -401,7 +401,9 @@ def _require_numbered_files(sheet: Sheet, rows: pd.DataFrame) -> None:
     """Named blocks are taken as they come, and in a folder "post" would come before "pre"."""
     if all(sheet.headers["block"] not in page.headers for page in sheet.pages):
         return  # the blocks are BIDS sessions and runs, which are numbered
-    names = [re.sub(r"\d+|, sheet .*", "", page.source) for page in sheet.pages]
+    # Numbers give an order, but a date does only if it begins with the year.
+    ordering = r"\d{4}[-._]\d\d[-._]\d\d|(\d\d?([-._])\d\d?\2\d\d+)|\d+|, sheet .*"
+    names = [re.sub(ordering, r"\1", page.source) for page in sheet.pages]
     words = pd.Series(pd.factorize(pd.Series(names))[0][rows.index // PAGE], rows.index)
     doubt = "is in another file than the block before it, whose name gives no order"
     differs = words != _first(words, rows, "participant", "problem")

@@ -11,7 +11,6 @@ import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from iblgrid._compiled.snapshot import snapshot
-from iblgrid.declared import own_generator
 from iblgrid.errors import IblgridError, unknown
 from iblgrid.models.base import Engine, Model
 from iblgrid.study.batches import episode_table
@@ -221,7 +220,7 @@ class Team:
         """
         run = self._outing(episodes, map, world)
         if not all(learner.can_freeze(run.engine) for learner in run.condition.seats):
-            raise IblgridError("a team with a PyIBL agent or a `custom` seat cannot be frozen")
+            raise IblgridError("a team with a PyIBL agent or a `custom` seat cannot be evaluated")
         self._evaluations += 1
         familiar, frozen = self._worlds.get(_identity(run)), {"frozen": True}
         seats = tuple(learner.model_copy(update=frozen) for learner in run.condition.seats)
@@ -237,8 +236,8 @@ class Team:
             trial.world.hold(latest)
             for agent, seat in enumerate(self._simulation.seats):
                 if isinstance(seat, Model):
-                    trial.seats[agent] = seat = seat.fork()
-                    seat.rng, seat.frozen = own_generator(run.seat_seed(agent)), True
+                    trial.seats[agent] = seat = seat.fork(run.seat_seed(agent))
+                    seat.frozen = True
                 else:
                     trial.teach(agent, "seat", snapshot(seat, "seat"))
             batches = trial.batches(range(self._trained, self._trained + int(episodes)))

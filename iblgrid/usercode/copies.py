@@ -1,9 +1,9 @@
 """Deep copies of a user's state, which keep what `copy.deepcopy` alone would silently break."""
 
 import gc
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from types import BuiltinMethodType, FunctionType
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -20,25 +20,49 @@ def exact_copy[Copy](original: object, copier: Callable[[Memo], Copy], memo: Mem
     trial = dict(memo)
     copy = copier(trial)
     parts = trial.pop(id(trial), [])  # where deepcopy lists the originals
-    copied = {id(original), *map(id, parts)}
-    if any(id(value) in copied for value in _captured(parts)):
-        raise Inseparable
     memo.setdefault(id(memo), []).extend(parts)
     if kept := {id(part): part for part in parts if type(part) is object} | _views(parts):
         memo.update(kept)
-        return copier(memo)
-    memo.update(trial)
+        copy = copier(memo)
+    else:
+        memo.update(trial)
+    twins = memo | {id(original): copy}
+    copies = [twins.get(id(part), part) for part in parts]
+    for table in copies:
+        if isinstance(table, defaultdict) and isinstance(table.default_factory, FunctionType):
+            table.default_factory = _rebound(table.default_factory, twins)
+    if any(twins.get(id(value), value) is not value for value in _captured(copies)):
+        raise Inseparable
     return copy
+
+
+def _rebound(function: FunctionType, twins: Memo) -> FunctionType:
+    """The same function, closed over the copies. A table of values is often a `defaultdict`."""
+    if not function.__closure__:
+        return function
+    values = (cell.cell_contents for cell in function.__closure__)
+    cells = tuple(CellType(twins.get(id(value), value)) for value in values)
+    defaults = function.__defaults__, cells, function.__kwdefaults__
+    return FunctionType(function.__code__, function.__globals__, function.__name__, *defaults)
 
 
 def _captured(parts: list[Any]) -> Iterator[Any]:
     """What the functions in some containers are tied to. deepcopy leaves a function as it is."""
     members = gc.get_referents(*(part for part in parts if isinstance(part, dict | list | tuple)))
-    for member in members + gc.get_referents(*(m for m in members if type(m) is tuple)):
-        if isinstance(member, FunctionType):
-            yield from gc.get_referents(*member.__closure__ or (), member.__defaults__)
-        elif isinstance(member, BuiltinMethodType):
-            yield member.__self__
+    members += gc.get_referents(*(member for member in members if type(member) is tuple))
+    waiting = [member for member in members if callable(member) and type(member) is not MethodType]
+    seen: set[int] = set()
+    while waiting:
+        function, values = waiting.pop(), []
+        if isinstance(function, FunctionType):
+            values = gc.get_referents(*function.__closure__ or (), function.__defaults__)
+        elif isinstance(function, BuiltinMethodType | MethodType):
+            values = [function.__self__]
+        elif hasattr(type(function), "cache_clear"):
+            values = [function.__wrapped__]
+        yield from values
+        waiting += [value for value in values if id(value) not in seen]
+        seen.update(map(id, values))
 
 
 def _views(parts: list[Any]) -> Memo:

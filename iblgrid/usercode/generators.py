@@ -6,7 +6,7 @@ give the same draws.
 
 import os
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import RLock
 from typing import Any
@@ -47,6 +47,15 @@ def seeded(
             states[:] = map(_state, generators)
             for generator, state in zip(generators, callers, strict=True):
                 _set_state(generator, state)
+
+
+def reseed(values: Iterable[Any], source: np.random.Generator) -> None:
+    """Give each generator among some values a new seed, drawn from `source`."""
+    for value in values:
+        if isinstance(value, GENERATORS):
+            _seed(value, source.integers(2**32, size=4, dtype=np.uint32))
+        elif hasattr(type(value), "manual_seed"):  # PyTorch's, and the noise of an IBLAgent
+            value.manual_seed(int(source.integers(2**63)))
 
 
 def _seed(generator: Any, words: Any) -> None:

@@ -411,9 +411,10 @@ class World(Declared):
         return world
 
     def fork(self, seed: Any = None) -> Self:
-        fork = super().fork()
-        if seed is not None:
-            fork._seed_with(seed)
+        if seed is None:
+            return super().fork()
+        fork = super().fork(_seed_of_rng(seed))
+        fork.draws = generator(seed)
         return fork
 
     def scheduled(self) -> set[str]:
@@ -426,13 +427,10 @@ class World(Declared):
     def stagger(self, turns: int) -> None:
         """Skip some turns of anything that rotates from one episode to the next."""
 
-    def _seed_with(self, seed: np.random.SeedSequence) -> None:
-        self.draws = generator(seed)  # the built-in rules' own, so that a new rule shifts none
-        self.rng = own_generator(np.random.SeedSequence(seed.generate_state(4)))
-
     def _begin(self, number: int, seed: np.random.SeedSequence) -> None:
         self.number, self.present = number, np.ones(self.agents, bool)
-        self._seed_with(seed)
+        self.draws = generator(seed)  # the built-in rules' own, so that a new rule shifts none
+        self.rng = own_generator(_seed_of_rng(seed))
         self.active, self._outcome = np.zeros(self.agents, bool), np.zeros(self.agents)
         self._event, self._latest = np.zeros(self.agents, np.int32), np.zeros(self.agents, np.int32)
         self._collided = np.zeros(self.agents, bool)
@@ -447,6 +445,10 @@ class World(Declared):
     def snapshot(self, name: str) -> dict[str, Array]:
         """Its state between episodes, as arrays for a checkpoint."""
         return attribute_arrays(self, name, self._unstored)
+
+
+def _seed_of_rng(seed: np.random.SeedSequence) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed.generate_state(4))
 
 
 def require_schedule(episodes: Sequence[int], length: int) -> None:

@@ -23,6 +23,9 @@ class Noise(NamedTuple):
     def seeded(cls, seed: np.random.SeedSequence) -> Self:
         return cls(generator(seed), zeros(BLOCK), np.full(1, BLOCK))
 
+    def manual_seed(self, seed: int) -> None:
+        self.rng[:], self.taken[0] = generator(np.random.SeedSequence(seed)), BLOCK
+
     def is_sound(self) -> bool:
         return self.taken[0] in range(0, BLOCK + 1, 4)
 
