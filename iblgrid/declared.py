@@ -185,6 +185,18 @@ class Declared(Settings, metaclass=Declaring):
             if isinstance(bounds, Bounds) and field.annotation in (float, float | None)
         }
 
+    def __eq__(self, other: object) -> bool:
+        """Once started it equals only itself, so that teammates share no `functools.cache`."""
+        if isinstance(other, Declared) and ("rng" in vars(self) or "rng" in vars(other)):
+            return vars(self) is vars(other)
+        return super().__eq__(other)
+
+    def __hash__(self) -> int:
+        values = vars(self)
+        return (
+            id(values) if "rng" in values else hash(tuple(map(values.get, type(self).model_fields)))
+        )
+
     def fork(self, seed: Any = None) -> Self:
         """A copy with state of its own. It shares `rng`, unless it is given a seed for another.
 

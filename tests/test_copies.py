@@ -2,15 +2,18 @@
 
 import copy
 import functools
+import pickle
 import random
 from collections import defaultdict
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from scipy import stats
 
 import iblgrid
 from iblgrid import IblgridError, Team
+from iblgrid.jobs.parcels import Parcel
 
 NOTHING = object()
 
@@ -165,3 +168,40 @@ def test_any_generator_gives_fresh_draws_in_a_copy_and_leaves_the_team_its_own(s
         assert len(set(first)) > 1 and first != second
         assert team.train(12).equals(Team(**settings).train(12))
         assert Team(frozen=True, **settings).train(12)["reward"].nunique() > 1
+
+
+def test_teammates_and_copies_share_no_cached_method():
+    class Plain(iblgrid.Model):
+        name = "sided"
+
+        def start(self):
+            self.side, self.values = int(self.rng.integers(2)), np.zeros(2)
+
+        def favourite(self):
+            return self.side
+
+        def act(self, percept):
+            return self.favourite()
+
+    class Cached(Plain):
+        name = "sided"
+        favourite = functools.cache(Plain.favourite)
+
+    plain, cached = (Team(world="el-farol", agents=8, learner=kind) for kind in (Plain, Cached))
+    for play in (Team.train, Team.evaluate):
+        choices = play(plain, 2)["choice"]
+        assert choices.nunique() == 2 and choices.equals(play(cached, 2)["choice"])
+
+
+def test_a_distribution_keeps_its_parameters_in_a_copy_and_in_a_worker():
+    normal = stats.Normal(mu=5, sigma=0.5)  # whose plain copy is a standard normal
+
+    class Drawing(iblgrid.Model):
+        def start(self):
+            self.normal = normal
+
+        def act(self, percept):
+            return int(self.normal.sample(rng=self.rng) > 2)
+
+    assert Team(world=Paid, learner=Drawing).evaluate(2)["reward"].tolist() == [10, 10]
+    assert pickle.loads(pickle.dumps(Parcel(lambda: normal.mean()))) == 5

@@ -176,3 +176,11 @@ def test_a_whole_number_with_bounds_is_not_left_unfitted_in_silence():
     with pytest.raises(IblgridError, match="--fix span=N"):
         iblgrid.fit(simulated_people(1, 1), models=Counting, **QUIET)
     assert len(iblgrid.fit(simulated_people(1, 1), models=Counting(span=2), **QUIET).fits) == 2
+
+
+def test_a_trained_agent_needs_the_recall_that_it_was_trained_with():
+    game = {"world": "prisoners-dilemma"}
+    iblgrid.Team(learner="q", recall="last-round", **game).save("team.npz")
+    with pytest.raises(IblgridError, match="has recall last-round, not nothing"):
+        iblgrid.Team(load="team.npz", **game)
+    assert len(iblgrid.Team(load="team.npz", recall="last-round", **game).train(1)) == 2

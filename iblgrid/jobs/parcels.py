@@ -23,6 +23,7 @@ import cloudpickle
 from iblgrid.declared import users_packages
 from iblgrid.errors import IblgridError
 from iblgrid.source import EVERYTHING, source_hash
+from iblgrid.usercode.copies import loses_its_class
 from iblgrid.usercode.fingerprints import known, remembered
 from iblgrid.usercode.generators import process_wide
 from iblgrid.usercode.imports import globals_used, library_numbers, module_values, modules_imported
@@ -82,7 +83,11 @@ class _Packer(cloudpickle.Pickler):
         for number, each in enumerate(self.process_wide):
             if value is each:  # a copy of a global generator would escape the run's seed
                 return _process_wide, (number,)
-        return super().reducer_override(value)
+        if (reduced := super().reducer_override(value)) is NotImplemented and loses_its_class(
+            value
+        ):
+            return object.__new__, (type(value),), *value.__reduce_ex__(4)[2:]
+        return reduced
 
     def _is_users(self, function: Any) -> bool:
         return getattr(function, "__module__", None) in self.names

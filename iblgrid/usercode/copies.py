@@ -1,6 +1,8 @@
 """Deep copies of a user's state, which keep what `copy.deepcopy` alone would silently break."""
 
+import copyreg
 import gc
+import inspect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
@@ -28,12 +30,23 @@ def exact_copy[Copy](original: object, copier: Callable[[Memo], Copy], memo: Mem
         memo.update(trial)
     twins = memo | {id(original): copy}
     copies = [twins.get(id(part), part) for part in parts]
-    for table in copies:
-        if isinstance(table, defaultdict) and isinstance(table.default_factory, FunctionType):
-            table.default_factory = _rebound(table.default_factory, twins)
+    for part, twin in zip(parts, copies, strict=True):
+        if isinstance(twin, defaultdict) and isinstance(twin.default_factory, FunctionType):
+            twin.default_factory = _rebound(twin.default_factory, twins)
+        elif type(twin) is not type(part) and loses_its_class(part):
+            twin.__class__ = type(part)
     if any(twins.get(id(value), value) is not value for value in _captured(copies)):
         raise Inseparable
     return copy
+
+
+def loses_its_class(value: Any) -> bool:
+    """Whether `__new__` would give a copy another class, as SciPy's `Normal` does."""
+    kind: Any = type(value)
+    if kind.__dictoffset__ and inspect.isfunction(kind.__new__) and not isinstance(value, type):
+        rebuilt = value.__reduce_ex__(4)[:2] == (copyreg.__newobj__, (kind,))  # type: ignore[attr-defined]
+        return rebuilt and type(kind.__new__(kind)) is not kind
+    return False
 
 
 def _rebound(function: FunctionType, twins: Memo) -> FunctionType:

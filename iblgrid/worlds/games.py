@@ -147,6 +147,9 @@ class RepeatedGame(World):
         self.shown[-1] = self.last_payoff[agent] * self.recalls
         return self.shown
 
+    def shape(self, number: int, agent: int) -> dict[str, Any]:
+        return super().shape(number, agent) | {"recall": self.recall}
+
     def is_sound(self) -> bool:
         return set(self.last_choice) <= set(range(NOTHING, self.count))
 
