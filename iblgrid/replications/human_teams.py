@@ -127,7 +127,11 @@ class Trial:
 
     def settings(self, best_payoff: float) -> dict[str, Any]:
         ranges = zip(SEARCHED.get(self.kind, {}).items(), self.shares, strict=False)
-        values: dict[str, Any] = {n: float(b.given(0, best_payoff).at(at)) for (n, b), at in ranges}
+        # Settings seed a run, and their last digits would depend on the processor.
+        values: dict[str, Any] = {
+            name: float(f"{bounds.given(0, best_payoff).at(share):.6g}")
+            for (name, bounds), share in ranges
+        }
         if "batch_size" in values:
             values["batch_size"] = round(values["batch_size"])
         return values and GIVEN.get(self.kind, {}) | values
