@@ -192,10 +192,9 @@ class Declared(Settings, metaclass=Declaring):
         return super().__eq__(other)
 
     def __hash__(self) -> int:
-        values = vars(self)
-        return (
-            id(values) if "rng" in values else hash(tuple(map(values.get, type(self).model_fields)))
-        )
+        if "rng" in vars(self):
+            return id(vars(self))
+        return hash(tuple(map(vars(self).get, type(self).model_fields)))
 
     def fork(self, seed: Any = None) -> Self:
         """A copy with state of its own. It shares `rng`, unless it is given a seed for another.

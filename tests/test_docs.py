@@ -35,7 +35,7 @@ ELSEWHERE = re.compile(
     r"|python studies/(human_|tuning|specialization_110|four_rooms_readings)"
 )
 RUN_ELSEWHERE = {"benchmarks.md", "humans.md", "human-teams.md"}  # have no other commands
-COMPILING = {"four-rooms.md", "own-models.md"}  # pages that compile for a minute
+SLOW = {"fitting.md", "four-rooms.md", "ibl-vs-dqn.md", "own-models.md", "recipes.md"}
 
 
 class Step(NamedTuple):
@@ -165,7 +165,7 @@ def wait_for_port(port):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.slow] * (page.name in COMPILING))
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name in SLOW))
         for page in PAGES
         if steps(page) and page.name not in {"cluster.md", *RUN_ELSEWHERE}
     ],

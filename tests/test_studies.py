@@ -218,6 +218,7 @@ def test_a_reading_decides_a_part_only_against_every_run_of_the_default():
     assert decided(rising, agreeing) == []
 
 
+@pytest.mark.slow
 def test_the_comparison_end_to_end(cli):
     quick = "--set", "max_steps=40", "--set", "updates_per_episode=1"
     levels = "rewards=uniform", "fov=3", "spawn=distinct", "spawn=static"

@@ -94,9 +94,9 @@ def _equal_to(sheet: Sheet, key: str, name: str, given: list[object]) -> Array:
     """Which rows have one of the values in a column. A value that no row has may be mistyped."""
     values, present = list(map(as_choice, given)), set(map(as_choice, sheet.distinct(key)[1]))
     truths = same_truths([*values, *present])
-    meant = {truths.get(value, value) for value in values}
+    meant, found = ({truths.get(text, text) for text in own} for own in (values, present))
     for value in values:
-        if truths.get(value, value) not in {truths.get(text, text) for text in present}:
+        if truths.get(value, value) not in found:
             raise IblgridError(f"no row has {name} equal to {value}")
     return sheet.among(key, [text for text in present if truths.get(text, text) in meant])
 

@@ -83,9 +83,8 @@ class _Packer(cloudpickle.Pickler):
         for number, each in enumerate(self.process_wide):
             if value is each:  # a copy of a global generator would escape the run's seed
                 return _process_wide, (number,)
-        if (reduced := super().reducer_override(value)) is NotImplemented and loses_its_class(
-            value
-        ):
+        reduced = super().reducer_override(value)
+        if reduced is NotImplemented and loses_its_class(value):
             return object.__new__, (type(value),), *value.__reduce_ex__(4)[2:]
         return reduced
 
